@@ -1,0 +1,1 @@
+"""Multi-sensor gait recognition, native to Hugging Face."""

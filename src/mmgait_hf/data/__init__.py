@@ -1,0 +1,1 @@
+"""Readers, the Parquet dataset folder, its memory-mapped store and the sampler."""

@@ -1,0 +1,45 @@
+"""Reading the user's settings files, and writing results that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mmgait_hf.errors import MMGaitError
+
+
+def read_yaml(path: Path, what: str, *, strings_only: bool = False) -> dict[str, Any]:
+    """Read a YAML mapping. With ``strings_only`` every scalar stays as typed, so ``010`` keeps its zeros."""
+    if not path.is_file():
+        raise MMGaitError(f"The {what} {path} is not a file.")
+    try:
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader if strings_only else yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise MMGaitError(f"The {what} {path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise MMGaitError(f"The {what} {path} must hold `key: value` lines, but holds {str(content)[:60]!r}.")
+    return content
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path to write a file or a new folder to; it becomes ``target`` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    """Write a UTF-8 file atomically."""
+    with atomic(target) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Tuned kernels, each beside the plain version that tests compare it with."""

@@ -1,0 +1,1 @@
+"""Simulated walkers, seen through the sensor pipelines."""
