@@ -1,0 +1,154 @@
+"""The unit of parallel and resumable work: a run of walks, written as one Parquet file for each stream."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import xxhash
+from pydantic import BaseModel
+
+from mmgait_hf.data.columns import Row, features, to_table
+from mmgait_hf.data.format import Layout
+from mmgait_hf.data.summary import Note, Reading
+from mmgait_hf.files import atomic
+from mmgait_hf.modalities import Recording, Stream, Walk, get_stream
+
+Loader = Callable[[Walk], Mapping[str, Recording] | Reading]
+
+MIN_SHARD_WALKS = 64
+MAX_SHARDS = 64
+ROW_GROUP_BYTES = 4 << 20
+"""Reading a row group of pixels takes up to 16 times its size in memory."""
+MAX_SEQUENCE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Shard:
+    split: str
+    number: int
+    walks: Sequence[Walk]
+
+    @property
+    def name(self) -> str:
+        return f"{self.split}-{self.number:05d}"
+
+
+class Part(BaseModel):
+    """One Parquet file."""
+
+    path: str
+    stream: str
+    split: str
+    layout: Layout
+    walks: list[int] = []
+    """Positions in its shard."""
+    frames: int = 0
+    digest: str = ""
+
+
+class Receipt(BaseModel):
+    """What a finished shard wrote."""
+
+    parts: list[Part]
+    notes: list[Note]
+
+
+def plan_shards(split: str, walks: Sequence[Walk]) -> list[Shard]:
+    """Cut a split into even shards. The cuts ignore the number of workers, so the files do too."""
+    ordered = sorted(set(walks))
+    count = min(MAX_SHARDS, -(-len(ordered) // MIN_SHARD_WALKS))
+    return [
+        Shard(split, number, ordered[number * len(ordered) // count : (number + 1) * len(ordered) // count])
+        for number in range(count)
+    ]
+
+
+def write_shard(shard: Shard, load: Loader, data: Path, advance: Callable[[], None]) -> Receipt:
+    """Load the shard's walks one at a time and write them under ``data``."""
+    writers: dict[tuple[str, Layout], _PartWriter] = {}
+    notes: list[Note] = []
+    with ExitStack() as open_files:
+        for position, walk in enumerate(shard.walks):
+            reading = _as_reading(walk, load(walk))
+            for name, recording in reading.streams.items():
+                row = Row.of(walk, recording)
+                if row.values.nbytes > MAX_SEQUENCE_BYTES:
+                    size = f"{name} takes {row.values.nbytes >> 20} MiB"
+                    reading.skip(f"sequences over the limit of {MAX_SEQUENCE_BYTES >> 20} MiB", str(walk), size)
+                    continue
+                layout = row.layout
+                if (name, layout) not in writers:
+                    # Which layout a stream keeps is known only at the end, so each gets a file of its own.
+                    variant = sum(other == name for other, _ in writers)
+                    path = f"{name}/{shard.name}{f'-{variant}' if variant else ''}.parquet"
+                    part = Part(path=path, stream=name, split=shard.split, layout=layout)
+                    writers[name, layout] = _PartWriter(get_stream(name), part, data, open_files)
+                writers[name, layout].add(position, row)
+            notes += reading.notes
+            advance()
+        return Receipt(parts=[writer.finish() for writer in writers.values()], notes=notes)
+
+
+def _as_reading(walk: Walk, loaded: Mapping[str, Recording] | Reading) -> Reading:
+    if isinstance(loaded, Reading):
+        return loaded
+    reading = Reading()
+    for name, value in loaded.items():
+        reading.add(get_stream(name), value, str(walk))
+    return reading
+
+
+class _PartWriter:
+    def __init__(self, stream: Stream, part: Part, data: Path, open_files: ExitStack) -> None:
+        self.part = part
+        self.schema = features(stream, part.layout).arrow_schema
+        self.rows: list[Row] = []
+        self.pending_bytes = 0
+        self.hash = xxhash.xxh3_128(part.layout.model_dump_json().encode())
+        self.file = open_files.enter_context(open_files.enter_context(atomic(data / part.path)).open("wb"))
+        is_image = stream.kind == "image"
+        self.parquet = open_files.enter_context(
+            pq.ParquetWriter(
+                self.file,
+                self.schema,
+                compression="zstd",
+                use_dictionary=is_image,
+                use_byte_stream_split=not is_image and _float_columns(self.schema.names[3], part.layout),
+                write_statistics=list(Walk._fields),
+                write_page_checksum=True,
+            )
+        )
+
+    def add(self, position: int, row: Row) -> None:
+        self.part.walks.append(position)
+        self.part.frames += row.num_frames
+        self.hash.update(json.dumps([row.walk, row.values.shape]).encode())
+        self.hash.update(row.values.data)
+        if row.points_per_frame is not None:
+            self.hash.update(row.points_per_frame.data)
+        self.rows.append(row)
+        self.pending_bytes += row.values.nbytes
+        if self.pending_bytes >= ROW_GROUP_BYTES:
+            self._flush()
+
+    def finish(self) -> Part:
+        self._flush()
+        self.parquet.close()
+        self.file.flush()
+        os.fsync(self.file.fileno())  # the receipt must not outlive the data in a power cut
+        self.part.digest = self.hash.hexdigest()
+        return self.part
+
+    def _flush(self) -> None:
+        if self.rows:
+            self.parquet.write_table(to_table(self.rows, self.part.layout, self.schema))
+        self.rows, self.pending_bytes = [], 0
+
+
+def _float_columns(column: str, layout: Layout) -> list[str]:
+    """Parquet's name for the innermost values of an array column."""
+    return [column + ".list.element" * (len(layout.shape) + 1)]

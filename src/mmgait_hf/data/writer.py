@@ -1,0 +1,133 @@
+"""Writing a Parquet dataset folder: in parallel, resumably, and whole or not at all."""
+
+import errno
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import xxhash
+
+from mmgait_hf.data.card import dataset_card
+from mmgait_hf.data.format import SPLITS, Counts, Layout, Manifest, StreamEntry
+from mmgait_hf.data.output import Output
+from mmgait_hf.data.shards import Loader, Part, Receipt, Shard, plan_shards, write_shard
+from mmgait_hf.data.summary import Note, Summary, describe
+from mmgait_hf.data.workers import run_shards
+from mmgait_hf.errors import MMGaitError, unknown_name
+from mmgait_hf.files import write_text
+from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.modalities import STREAMS, Walk
+
+
+def write_dataset(
+    folder: Path,
+    splits: Mapping[str, Sequence[Walk]],
+    load: Loader,
+    *,
+    source: DataSource,
+    fingerprint: str,
+    workers: int | None = None,
+    overwrite: bool = False,
+    notes: Iterable[Note] = (),
+    advice: str = "",
+) -> Summary:
+    """Write the walks of ``splits`` ("train", "test") as a folder that plain `datasets` loads.
+
+    ``load(walk)`` gives the streams that a walk has, and runs in forked workers. ``fingerprint`` identifies the job:
+    the same job resumes, or returns at once if it had finished; another one needs ``overwrite``. ``notes`` join the
+    summary, and ``advice`` closes the error raised if nothing is usable.
+    """
+    _check_splits(splits)
+    shards = [shard for split in SPLITS for shard in plan_shards(split, splits.get(split, ()))]
+    output = Output(folder, fingerprint, overwrite)
+    if finished := output.check():
+        return finished
+    try:
+        with output.locked():
+            if finished := output.check():  # another run may have held the lock
+                return finished
+            output.open_draft()
+            receipts = _write_shards(output, shards, load, workers)
+            all_notes = [*notes, *(note for receipt in receipts for note in receipt.notes)]
+            parts = _drop_odd_sizes(output, shards, receipts, all_notes)
+            if not parts:
+                output.discard_draft()
+                output.remove_if_empty()
+                raise MMGaitError("\n".join(["No usable sequence was found.", *describe(all_notes), advice]).strip())
+            summary = Summary(folder=str(folder), manifest=_manifest(parts, source, fingerprint), notes=all_notes)
+            output.publish(summary, dataset_card(summary))
+            return summary
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise MMGaitError(
+            f"There is no room left to write {folder} ({error.strerror}). Finished work is kept: "
+            "make room, then run the same command again."
+        ) from error
+
+
+def _check_splits(splits: Mapping[str, Sequence[Walk]]) -> None:
+    for split in splits.keys() - SPLITS:
+        raise unknown_name("split", split, SPLITS)
+    train, test = ({walk.subject for walk in splits.get(split, ())} for split in SPLITS)
+    if both := sorted(train & test):
+        raise MMGaitError(f"{len(both)} people, such as {both[0]!r}, are in both train and test. Keep each in one.")
+
+
+def _write_shards(output: Output, shards: list[Shard], load: Loader, workers: int | None) -> list[Receipt]:
+    """Write the shards that have no receipt from an earlier run."""
+
+    def receipt_of(shard: Shard) -> Path:
+        return output.draft / f"{shard.name}.json"
+
+    def write(shard: Shard, advance: Callable[[], None]) -> None:
+        write_text(receipt_of(shard), write_shard(shard, load, output.draft_data, advance).model_dump_json())
+
+    to_do = [shard for shard in shards if not receipt_of(shard).is_file()]
+    run_shards(write, to_do, workers, sum(len(shard.walks) for shard in shards if receipt_of(shard).is_file()))
+    return [Receipt.model_validate_json(receipt_of(shard).read_bytes()) for shard in shards]
+
+
+def _drop_odd_sizes(
+    output: Output, shards: list[Shard], receipts: list[Receipt], notes: list[Note]
+) -> list[tuple[Part, list[Walk]]]:
+    """A stream has one frame size, its commonest. Return the files of that size with their walks; note the rest."""
+    sizes: dict[str, Counter[tuple[int, ...]]] = {name: Counter() for name in STREAMS}
+    for receipt in receipts:
+        for part in receipt.parts:
+            sizes[part.stream][part.layout.shape] += len(part.walks)
+    kept = []
+    for shard, receipt in zip(shards, receipts, strict=True):
+        for part in receipt.parts:
+            walks = [shard.walks[position] for position in part.walks]
+            [(usual, _)] = sizes[part.stream].most_common(1)
+            if part.layout.shape == usual:
+                kept.append((part, walks))
+            else:
+                (output.draft_data / part.path).unlink(missing_ok=True)
+                reason = f"{part.stream} sequences whose frames are not {usual} like the rest"
+                notes += [Note("skipped", reason, str(walk), f"got {part.layout.shape}") for walk in walks]
+    return kept
+
+
+def _manifest(parts: list[tuple[Part, list[Walk]]], source: DataSource, fingerprint: str) -> Manifest:
+    people: dict[str, set[str]] = {split: set() for split in SPLITS}
+    contents: dict[str, StreamEntry] = {}
+    for part, walks in parts:
+        people[part.split].update(walk.subject for walk in walks)
+        entry = contents.setdefault(part.stream, StreamEntry(layout=part.layout, splits={}))
+        entry.layout = Layout(
+            shape=part.layout.shape,
+            dtype=max(entry.layout.dtype, part.layout.dtype, key=lambda dtype: dtype == "float64"),
+            has_extras=entry.layout.has_extras or part.layout.has_extras,
+        )
+        counts = entry.splits.setdefault(part.split, Counts(walks=0, frames=0))
+        counts.walks += len(walks)
+        counts.frames += part.frames
+    return Manifest(
+        source=source,
+        digest=xxhash.xxh3_64_hexdigest(" ".join(sorted(f"{part.path} {part.digest}" for part, _ in parts)).encode()),
+        fingerprint=fingerprint,
+        people={split: len(subjects) for split, subjects in people.items()},
+        contents={name: contents[name] for name in STREAMS if name in contents},
+    )
