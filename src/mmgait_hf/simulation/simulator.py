@@ -1,0 +1,123 @@
+"""Recording any walk by name, in memory."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording, Walk, get_stream
+from mmgait_hf.simulation import motion
+from mmgait_hf.simulation.cameras import ColourCamera, InfraredCamera
+from mmgait_hf.simulation.chance import generator
+from mmgait_hf.simulation.figure import build_figure
+from mmgait_hf.simulation.person import draw_person
+from mmgait_hf.simulation.ranging import Ranger, scan_lidar, scan_radar
+from mmgait_hf.simulation.scene import Scene, Stage, spare_frames
+
+CONDITIONS = ("NM-01", "NM-02", "BG-01", "CL-01")
+
+_SOURCES: dict[str, tuple[Callable[[Scene], Any], Callable[[Any], Recording]]] = {
+    "rgb": (ColourCamera, ColourCamera.images),
+    "rgb_sils": (ColourCamera, ColourCamera.silhouettes),
+    "pose2d": (ColourCamera, ColourCamera.poses_2d),
+    "pose3d": (ColourCamera, ColourCamera.poses_3d),
+    "heatmap": (ColourCamera, ColourCamera.heatmaps),
+    "event": (ColourCamera, ColourCamera.events),
+    "ir": (InfraredCamera, InfraredCamera.images),
+    "ir_sils": (InfraredCamera, InfraredCamera.silhouettes),
+    "depth": (ColourCamera, ColourCamera.depth),
+    "lidar_pcd": (scan_lidar, Ranger.clouds),
+    "lidar_depth": (scan_lidar, Ranger.images),
+    "radar_pcd": (scan_radar, Ranger.clouds),
+    "radar_depth": (scan_radar, Ranger.images),
+}
+_LIMITS = {
+    "frames": (4, 300),
+    "frame_rate": (5, 60),
+    "distance": (3, 15),
+    "sensor_height": (0.3, 5),
+    "heading_spread": (0, 180),
+    "mask_noise": (0, 4),
+    "missing_rate": (0, 1),
+}
+_LONGEST_SECONDS = 10
+_NEAREST_METRES = 2.8
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Simulated people seen by simulated sensors. A stream depends only on these settings and its walk's name."""
+
+    seed: int = 0
+    frames: int = 30
+    """The mean length of a stream."""
+    frame_rate: float = FRAME_RATE
+    distance: tuple[float, float] = (4.5, 7.5)
+    """The range of metres from the sensors to the middle of the walk."""
+    sensor_height: tuple[float, float] = (0.9, 2.0)
+    heading_spread: float = 4.0
+    """The most degrees by which a walk strays from its view."""
+    mask_noise: float = 1.0
+    """0 gives exact silhouettes, 1 a good segmenter, and 2 to 3 background subtraction."""
+    missing_rate: float = 0.05
+    """The share of walks that lose one of the thirteen streams."""
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            value = getattr(self, name)
+            if not low <= np.min(value) <= np.max(value) <= high:
+                raise MMGaitError(f"The simulator's {name} must be between {low} and {high}, got {value}.")
+        if self.frames > _LONGEST_SECONDS * self.frame_rate:
+            raise MMGaitError(
+                f"{self.frames} frames at {self.frame_rate:g} Hz would take the walker out of the sensors' range. "
+                f"Ask for at most {int(_LONGEST_SECONDS * self.frame_rate)}."
+            )
+
+    def record(self, walk: Walk, modalities: Sequence[str] | None = None) -> dict[str, Recording]:
+        """The walk's streams, by default all, less any that went missing. Only the sensors needed are run."""
+        names = stream_names(modalities)
+        scene = self.scene(walk)
+        switch_on = cache(lambda sensor: sensor(scene))
+        sources = {name: _SOURCES[name] for name in names if name != scene.stage.missing}
+        return {name: read(switch_on(sensor)) for name, (sensor, read) in sources.items()}
+
+    def scene(self, walk: Walk) -> Scene:
+        """The truth behind a walk. The subject is any name; the view is its heading in degrees."""
+        if not re.fullmatch(r"(NM|BG|CL)-\d+", walk.condition) or not re.fullmatch(r"\d+", walk.view):
+            raise MMGaitError(
+                f"Cannot simulate the walk {str(walk)!r}. The condition must be NM, BG or CL with a number, "
+                "and the view whole degrees, as in Walk('0001', 'NM-01', '036')."
+            )
+        names = (self.seed, *walk)
+        stage, rng = self._stage(int(walk.view), generator(*names, "stage")), generator(*names, "walker")
+        person = draw_person(self.seed, walk.subject, walk.condition, rng)
+        times = np.arange(stage.frames + spare_frames(stage.frames)) / self.frame_rate
+        turn = motion.rotation(np.array([stage.heading, 0, 0]))
+        path = motion.walk(person.body, person.gait, times, rng).moved(turn, np.array([-stage.distance, 0, 0]))
+        return Scene(names, stage, person, build_figure(person), path)
+
+    def _stage(self, view: int, rng: np.random.Generator) -> Stage:
+        frames = round(self.frames * rng.uniform(0.85, 1.15))
+        half_path = 0.9 * (frames + spare_frames(frames)) / self.frame_rate  # of a brisk walker
+        return Stage(
+            frames=frames,
+            heading=view + self.heading_spread * rng.uniform(-1, 1),
+            distance=max(rng.uniform(*sorted(self.distance)), _NEAREST_METRES + half_path),
+            sensor_height=rng.uniform(*sorted(self.sensor_height)),
+            mask_noise=self.mask_noise,
+            missing=str(rng.choice(list(STREAMS))) if rng.random() < self.missing_rate else None,
+        )
+
+
+def stream_names(modalities: Sequence[str] | None) -> list[str]:
+    """The streams asked for, checked and in the usual order; ``None`` is all of them."""
+    if modalities is None:
+        return list(STREAMS)
+    wanted = {get_stream(name).name for name in ([modalities] if isinstance(modalities, str) else modalities)}
+    if not wanted:
+        raise MMGaitError(f"No stream was named. Leave the modalities out for all, or pick from: {', '.join(STREAMS)}.")
+    return [name for name in STREAMS if name in wanted]
