@@ -1,0 +1,1 @@
+"""Importing checkpoints of OpenGait, and of the MMGait code that builds on it."""

@@ -1,0 +1,115 @@
+"""What every gait model's config holds."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+from inspect import get_annotations
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    create_model,
+)
+from transformers import PreTrainedConfig
+
+from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
+from mmgait_hf.hub.auto_map import LoadsFromPackage, write_shim
+from mmgait_hf.modalities import Kind, get_stream
+from mmgait_hf.processing.processor import GaitProcessor
+
+MODEL_FORMAT_VERSION = 1
+
+
+class GaitConfig(LoadsFromPackage, PreTrainedConfig):
+    """The streams that a model takes, its losses, and how its embeddings are compared."""
+
+    stream_kind: ClassVar[Kind | None] = None
+    """The kind that all the streams must be."""
+    stream_count: ClassVar[int | None] = None
+    """How many streams the family takes, if that is fixed."""
+    processor_type: ClassVar[type[GaitProcessor]] = GaitProcessor
+
+    format_version: int = MODEL_FORMAT_VERSION
+    streams: Sequence[str] = ("rgb_sils",)
+    max_frames: PositiveInt | None = 720
+    distance: Literal["euclidean", "cosine"] = "euclidean"
+    embedding_after_neck: bool = False
+    num_classes: PositiveInt = 200
+    triplet_weight: NonNegativeFloat = 1.0
+    triplet_margin: NonNegativeFloat = 0.2
+    softmax_weight: NonNegativeFloat = 1.0
+    logit_scale: PositiveFloat = 16.0
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    data_source: dict[str, str] | None = None
+    """Where the training data came from; ``None`` for untrained weights."""
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version != MODEL_FORMAT_VERSION:
+            raise MMGaitError(
+                f"This model has format version {self.format_version}, and this mmgait-hf reads version "
+                f"{MODEL_FORMAT_VERSION}. Upgrade mmgait-hf."
+            )
+        schema = _schema(type(self))
+        try:
+            settings = schema(**{name: getattr(self, name) for name in schema.model_fields})
+        except ValidationError as error:
+            raise invalid_settings(f"The {self.model_type} config", error) from None
+        for name, value in settings.model_dump(mode="json").items():
+            setattr(self, name, value)
+        self.check()
+        super().__post_init__(**kwargs)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """Build a config, refusing keys that it does not have; transformers would keep them silently."""
+        known = _schema(cls).model_fields
+        for name in settings:
+            if name not in known:
+                raise unknown_name(f"{cls.model_type} setting", name, known)
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        """The inverse of ``from_settings``."""
+        return {name: getattr(self, name) for name in _schema(type(self)).model_fields}
+
+    def check(self) -> None:
+        """Raise if the settings do not fit together."""
+        kinds = {get_stream(name).kind for name in self.streams}
+        if len(set(self.streams)) != (self.stream_count or max(len(self.streams), 1)):
+            count = self.stream_count or "one or more"
+            raise MMGaitError(f"{self.model_type} takes {count} distinct stream(s), got {self.streams}.")
+        if self.stream_kind and kinds != {self.stream_kind}:
+            raise MMGaitError(f"{self.model_type} takes {self.stream_kind} streams, got {self.streams}.")
+
+    @property
+    def outputs(self) -> list[str]:
+        """Every embedding that the model can give: stream names, and fusions such as ``rgb_sils+depth``."""
+        return list(self.streams)
+
+    def make_processor(self) -> GaitProcessor:
+        """The processor that feeds this model. It takes each of its settings from the field of the same name."""
+        wanted = get_annotations(self.processor_type.__init__)
+        return self.processor_type(**{name: value for name, value in self.settings().items() if name in wanted})
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> None:
+        family = type(self).__name__.removesuffix("Config")
+        classes = {"AutoConfig": f"{family}Config", "AutoModel": f"{family}Model"}
+        self.auto_map = write_shim(save_directory, "modeling_mmgait", classes)
+        super().save_pretrained(save_directory, push_to_hub, **{"private": True} | kwargs)
+
+
+@cache
+def _schema(config_class: type[GaitConfig]) -> type[BaseModel]:
+    """A validator for the fields that we add to transformers' own."""
+    inherited = {field.name for field in fields(PreTrainedConfig)}
+    own: dict[str, Any] = {
+        field.name: (field.type, ...) for field in fields(config_class) if field.name not in inherited
+    }
+    return create_model(config_class.__name__, __config__=ConfigDict(allow_inf_nan=False), **own)

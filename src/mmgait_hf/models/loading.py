@@ -1,0 +1,31 @@
+"""Opening a model folder strictly."""
+
+import json
+from pathlib import Path
+
+from safetensors import SafetensorError
+from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
+
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.hub.resolve import resolve_folder
+from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.models.registry import get_family
+from mmgait_hf.processing.processor import GaitProcessor
+
+
+def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
+    """A model in evaluation mode, with its processor. No code in the folder runs, and every weight must fit."""
+    remedy = "`mmgait train` and `mmgait import-checkpoint` write one."
+    folder = resolve_folder(name, "model", CONFIG_NAME, remedy)
+    try:
+        family = get_family(json.loads((folder / CONFIG_NAME).read_bytes()).get("model_type"))
+        model, report = family.from_pretrained(
+            folder, output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True
+        )
+    except (json.JSONDecodeError, SafetensorError) as error:
+        raise MMGaitError(f"The model in {folder} is damaged: {error}. Copy it again.") from error
+    if problems := [f"{kind.replace('_', ' ')}: {sorted(keys)[:3]}" for kind, keys in report.items() if keys]:
+        raise MMGaitError(f"The weights in {folder} do not fit its {CONFIG_NAME} ({'; '.join(problems)}).")
+    if (folder / PROCESSOR_NAME).is_file():
+        return model, model.config.processor_type.from_pretrained(folder)
+    return model, model.config.make_processor()

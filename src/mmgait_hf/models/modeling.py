@@ -1,0 +1,110 @@
+"""What every gait model does: route named streams to the outputs asked for, and compute the losses."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from mmgait_hf.hub.auto_map import LoadsFromPackage
+from mmgait_hf.losses.softmax import softmax_loss
+from mmgait_hf.losses.triplet import triplet_loss
+from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.routing import choose_outputs, unpack_labels, unpack_streams
+from mmgait_hf.processing.packed import Packed
+
+Gather = Callable[[Tensor], Tensor]
+Embeddings = dict[str, Tensor]
+"""Output name to (walks, parts, dim)."""
+
+
+@dataclass
+class GaitOutput(ModelOutput):
+    """``embeddings`` by output name; with labels also the weighted ``loss`` and its unweighted terms, ``losses``."""
+
+    loss: Tensor | None = None
+    embeddings: Embeddings | None = None
+    losses: dict[str, Tensor] | None = None
+
+
+class GaitModel(LoadsFromPackage, PreTrainedModel):
+    """The base of every family. A family builds its layers and writes ``encode``.
+
+    One that classifies identities has a ``neck``: a module that normalises embeddings and holds a ``classifier``.
+    """
+
+    config: GaitConfig
+    base_model_prefix = "gait"  # with the default, "", transformers drops keys that end in another key
+    neck: Any
+
+    def encode(self, streams: Mapping[str, Packed], outputs: Sequence[str]) -> Embeddings:
+        """The embeddings before the neck, for these of ``config.outputs``."""
+        raise NotImplementedError
+
+    def forward(
+        self,
+        outputs: str | Sequence[str] | None = None,
+        labels: Tensor | Sequence[int] | None = None,
+        gather: Gather | None = None,
+        **inputs: Any,
+    ) -> GaitOutput:
+        """Embed the walks that a processor packed.
+
+        Args:
+            outputs: What to compute, such as ``["depth", "rgb_sils+depth"]``. By default, all that the inputs give
+                unfused; with ``labels``, or if the model only fuses, all that they give.
+            labels: Each walk's identity, from 0 to ``config.num_classes - 1``. Adds the loss.
+            gather: Joins a tensor's rows with those of the other shares of the batch, for losses that compare walks.
+        """
+        streams = unpack_streams(self.config, inputs)
+        chosen = choose_outputs(self.config, streams, outputs, with_fusions=labels is not None)
+        raw = self.encode(streams, list(dict.fromkeys(chosen.values())))
+        needs_neck = self.config.embedding_after_neck or (labels is not None and self.config.softmax_weight > 0)
+        necked = self.apply_neck(raw) if needs_neck else {}
+        final = necked if self.config.embedding_after_neck else raw
+        embeddings = {asked: final[name] for asked, name in chosen.items()}
+        if labels is None:
+            return GaitOutput(embeddings=embeddings)
+
+        targets = unpack_labels(self.config, labels, streams)
+        with torch.autocast(targets.device.type, enabled=False):
+            losses = self.compute_losses(_widened(raw), _widened(necked), targets, gather or (lambda rows: rows))
+        weighted = [getattr(self.config, f"{term.split('/')[0]}_weight") * value for term, value in losses.items()]
+        return GaitOutput(loss=torch.stack(weighted).sum(), embeddings=embeddings, losses=losses)
+
+    def apply_neck(self, embeddings: Embeddings) -> Embeddings:
+        """All outputs pass the neck as one batch, so in training its BatchNorm mixes them."""
+        joined = self.neck(torch.cat(list(embeddings.values())))
+        return dict(zip(embeddings, joined.split([len(rows) for rows in embeddings.values()]), strict=True))
+
+    def compute_losses(self, raw: Embeddings, necked: Embeddings, labels: Tensor, gather: Gather) -> dict[str, Tensor]:
+        """The unweighted terms. ``config.<term>_weight`` weighs both ``<term>`` and ``<term>/<detail>``."""
+        config, labels = self.config, labels.repeat(len(raw))
+        losses = {"triplet": triplet_loss(gather(torch.cat(list(raw.values()))), gather(labels), config.triplet_margin)}
+        if config.softmax_weight:
+            logits = self.neck.classifier(torch.cat(list(necked.values())))
+            losses["softmax"] = softmax_loss(logits, labels, config.logit_scale, config.label_smoothing)
+        return losses
+
+    def _init_weights(self, module: nn.Module) -> None:
+        """The reference's initialisation. Only ``nn.init`` may write here: it leaves loaded weights alone."""
+        if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.Linear):
+            nn.init.xavier_uniform_(module.weight)
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.modules.batchnorm._BatchNorm):
+            if module.affine:
+                nn.init.normal_(module.weight, 1.0, 0.02)
+                nn.init.zeros_(module.bias)
+            for name, buffer in module.named_buffers():
+                nn.init.constant_(buffer, name == "running_var")
+        elif hasattr(module, "reset_parameters"):
+            module.reset_parameters()  # type: ignore[operator]
+
+
+def _widened(embeddings: Embeddings) -> Embeddings:
+    """Losses need at least float32, whatever precision the layers ran in."""
+    return {name: rows.to(torch.promote_types(rows.dtype, torch.float32)) for name, rows in embeddings.items()}
