@@ -32,3 +32,8 @@ def _run(command: Callable[[], object]) -> None:
 def main() -> None:
     """Run ``mmgait``."""
     _run(app)
+
+
+def train() -> None:
+    """Run ``mmgait train`` as a script of its own."""
+    _run(lambda: typer.run(training.train))

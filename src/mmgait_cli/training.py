@@ -1,5 +1,45 @@
-"""Commands."""
+"""Commands that train."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
+from typer import Option
 
 app = typer.Typer()
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="A name from `mmgait recipes`, or a YAML file.")],
+    data: Annotated[Path, Option(metavar="DIR", help="A dataset folder from `mmgait prepare` or `mmgait simulate`.")],
+    output: Annotated[Path, Option(metavar="DIR", help="Where the model goes. Repeat the command to resume.")],
+    max_steps: Annotated[int | None, Option(help="Stop after this step; the schedule stays the recipe's.")] = None,
+    init_from: Annotated[str | None, Option(metavar="MODEL", help="Fine-tune these weights.")] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as optimizer.lr=0.01.")
+    ] = None,
+) -> None:
+    """Train a model by a recipe."""
+    from mmgait_hf.training.catalog import load_recipe
+    from mmgait_hf.training.loop import train
+
+    train(load_recipe(recipe, overrides or ()), data, output, max_steps=max_steps, init_from=init_from)
+
+
+@app.command()
+def recipes() -> None:
+    """List the built-in recipes, with their models' size and cost."""
+    from mmgait_hf.training.listing import print_recipes
+
+    print_recipes()
+
+
+@app.command()
+def quickstart(
+    workdir: Annotated[Path, Option(metavar="DIR", help="Where everything goes.")] = Path("mmgait-quickstart"),
+) -> None:
+    """Simulate people, train a tiny OmniGait and evaluate it, in minutes on a laptop."""
+    from mmgait_hf.quickstart import quickstart
+
+    quickstart(workdir)

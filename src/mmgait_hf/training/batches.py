@@ -1,0 +1,61 @@
+"""From the sampler's draws to augmented model inputs on the device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from mmgait_hf.data.sampler import BatchSampler
+from mmgait_hf.modalities import get_stream
+from mmgait_hf.processing.packed import Packed
+from mmgait_hf.processing.processor import GaitProcessor
+from mmgait_hf.training.recipe import Augmentations
+
+
+@dataclass
+class HostBatch:
+    """A batch before augmentation, with images still uint8."""
+
+    labels: Tensor
+    streams: dict[str, Packed]
+    rngs: dict[str, list[np.random.Generator]]
+
+    def pin_memory(self) -> "HostBatch":
+        pinned = {name: packed.with_values(packed.values.pin_memory()) for name, packed in self.streams.items()}
+        return HostBatch(self.labels.pin_memory(), pinned, self.rngs)
+
+
+@dataclass
+class Batches(Dataset[HostBatch]):
+    """One rank's batches, indexed by step."""
+
+    sampler: BatchSampler
+    processor: GaitProcessor
+    augment: Augmentations
+    rank: int = 0
+    ranks: int = 1
+
+    def __getitem__(self, step: int) -> HostBatch:
+        samples = self.sampler.draw(step, self.rank, self.ranks)
+        rngs = {name: [sample.rngs[name] for sample in samples] for name in samples[0].clips}
+        streams = {
+            name: self.processor.pack(get_stream(name), [sample.clips[name] for sample in samples], rngs[name])
+            for name in rngs
+        }
+        return HostBatch(torch.tensor([sample.label for sample in samples]), streams, rngs)
+
+    def deliver(self, steps: range, device: torch.device, workers: int = 0) -> Iterator[dict[str, Any]]:
+        """The keyword arguments of the model's forward pass, for each step."""
+        on_gpu = device.type == "cuda"
+        for batch in DataLoader(self, batch_size=None, sampler=steps, num_workers=workers, pin_memory=on_gpu):
+            inputs: dict[str, Any] = {"labels": batch.labels.to(device, non_blocking=True)}
+            for name, packed in batch.streams.items():
+                stream = get_stream(name)
+                packed = packed.with_values(packed.values.to(device, non_blocking=True))
+                packed = getattr(self.augment, stream.kind).apply(packed, stream, self.processor, batch.rngs[name])
+                inputs |= {name: packed.values, f"{name}_lengths": packed.lengths}
+            yield inputs

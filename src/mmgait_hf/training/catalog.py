@@ -1,0 +1,75 @@
+"""Finding recipes by name or file, and resolving what they extend and what the user overrides."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
+from mmgait_hf.files import read_yaml
+from mmgait_hf.training.recipe import Recipe
+
+RECIPE_FOLDER = Path(__file__).with_name("recipes")
+
+
+def recipe_names() -> list[str]:
+    """The built-in recipes. Entries whose names start with ``_`` are only parts of others."""
+    return [name for name in _catalog() if not name.startswith("_")]
+
+
+def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """A built-in recipe or a YAML file, with ``key.subkey=value`` overrides applied in order."""
+    settings = reduce(_merge, map(_parse_override, overrides), _resolve(str(name), Path(), ()))
+    try:
+        return Recipe(**settings)
+    except ValidationError as error:
+        raise invalid_settings(f"The recipe {name}", error) from None
+
+
+@cache
+def _catalog() -> dict[str, dict[str, Any]]:
+    files = sorted(RECIPE_FOLDER.glob("*.yaml"))
+    return {name: entry for file in files for name, entry in read_yaml(file, "recipe file").items()}
+
+
+def _resolve(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    """The settings of a recipe merged over those of everything that it extends, left to right."""
+    path = (folder / Path(name).expanduser()).resolve()
+    if name in _catalog():
+        entry = _catalog()[name]
+    elif path in children:
+        raise MMGaitError(f"The recipe {path} extends itself.")
+    elif path.is_file() or path.suffix.lower() in (".yaml", ".yml"):
+        entry, folder, children = read_yaml(path, "recipe"), path.parent, (*children, path)
+    else:
+        raise unknown_name("recipe", name, recipe_names())
+    extends = entry.get("extends", [])
+    parents = [
+        _resolve(str(parent), folder, children) for parent in (extends if isinstance(extends, list) else [extends])
+    ]
+    return reduce(_merge, [*parents, {str(key): value for key, value in entry.items() if key != "extends"}], {})
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge section by section. A section that changes its ``type`` starts afresh, since its keys depend on it."""
+    if "type" in base and changes.get("type", base["type"]) != base["type"]:
+        return dict(changes)
+    merged = dict(base)
+    for key, value in changes.items():
+        both_sections = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merge(base[key], value) if both_sections else value
+    return merged
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals or not key.strip():
+        raise MMGaitError(f"--set takes key=value, such as optimizer.lr=0.01, but got {override!r}.")
+    try:
+        value = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise MMGaitError(f"The value in --set {override!r} is not valid YAML: {error}") from error
+    return reduce(lambda inner, part: {part: inner}, reversed(key.strip().split(".")), value)

@@ -1,0 +1,41 @@
+"""The table of built-in recipes."""
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.table import Table
+from torch.utils.flop_counter import FlopCounterMode
+
+from mmgait_hf.modalities import get_stream
+from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.registry import get_family
+from mmgait_hf.training.catalog import load_recipe, recipe_names
+
+COUNTED_FRAMES = 30
+
+
+def measure(config: GaitConfig) -> tuple[int, int]:
+    """A model's parameters, and its multiply-accumulates for all outputs of one 30-frame walk."""
+    walk = {}
+    for stream in map(get_stream, config.streams):
+        shape = (COUNTED_FRAMES, *(size or 64 for size in stream.frame_shape))
+        walk[stream.name] = np.random.default_rng(0).integers(1, 255, shape, np.uint8)
+    inputs = config.make_processor()(**walk)
+    with torch.device("meta"):
+        model = get_family(config.model_type)(config).eval()
+    with FlopCounterMode(display=False) as counter:
+        model(**{**inputs, **{name: inputs[name].to("meta") for name in walk}}, outputs=config.outputs)
+    return model.num_parameters(), counter.get_total_flops() // 2
+
+
+def print_recipes() -> None:
+    table = Table(box=None, caption=f"GMACs: all outputs of one {COUNTED_FRAMES}-frame walk.", caption_justify="left")
+    table.add_column("Recipe", no_wrap=True)
+    for heading in ("Parameters", "GMACs", "Steps"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Description")
+    for name in recipe_names():
+        recipe = load_recipe(name)
+        parameters, macs = measure(recipe.build_config())
+        table.add_row(name, f"{parameters:,}", f"{macs / 1e9:,.2f}", f"{recipe.steps:,}", recipe.description)
+    Console().print(table)

@@ -1,0 +1,72 @@
+"""Optimizers and learning-rate schedules, as recipe settings."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import nn
+from torch.optim import lr_scheduler
+
+from mmgait_hf.settings import Probability, Settings
+
+
+class OptimizerSettings(Settings):
+    """Weight decay applies to every parameter, as in the reference."""
+
+    type: Literal["sgd", "adam", "adamw"] = "sgd"
+    lr: PositiveFloat = 0.1
+    weight_decay: NonNegativeFloat = 0.0
+    momentum: Probability = 0.9
+    """For Adam, its first beta."""
+
+    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        if self.type == "sgd":
+            return torch.optim.SGD(parameters, self.lr, self.momentum, weight_decay=self.weight_decay, fused=True)
+        adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam
+        return adam(parameters, self.lr, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=True)
+
+
+class StepSchedule(Settings):
+    """Multiply the rate by ``factor`` at each milestone."""
+
+    type: Literal["steps"] = "steps"
+    milestones: tuple[PositiveInt, ...] = ()
+    factor: PositiveFloat = 0.1
+
+    def build(self, optimizer: torch.optim.Optimizer, steps: int) -> lr_scheduler.LRScheduler:
+        return lr_scheduler.MultiStepLR(optimizer, self.milestones, self.factor)
+
+
+class CosineSchedule(Settings):
+    type: Literal["cosine"]
+    final_lr: NonNegativeFloat = 0.0
+
+    def build(self, optimizer: torch.optim.Optimizer, steps: int) -> lr_scheduler.LRScheduler:
+        return lr_scheduler.CosineAnnealingLR(optimizer, steps, self.final_lr)
+
+
+class OneCycleSchedule(Settings):
+    """PyTorch's ``OneCycleLR``, peaking at the optimizer's rate. It also cycles the momentum."""
+
+    type: Literal["one_cycle"]
+    warmup_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    start_divisor: PositiveFloat = 25.0
+    final_divisor: PositiveFloat = 1e4
+    three_phase: bool = False
+
+    def build(self, optimizer: torch.optim.Optimizer, steps: int) -> lr_scheduler.LRScheduler:
+        # PyTorch divides by a phase's length, which would be zero for some very short runs.
+        steps = max(steps, round(2 / self.warmup_share) + 1)
+        return lr_scheduler.OneCycleLR(
+            optimizer,
+            optimizer.defaults["lr"],
+            steps,
+            pct_start=self.warmup_share,
+            div_factor=self.start_divisor,
+            final_div_factor=self.final_divisor,
+            three_phase=self.three_phase,
+        )
+
+
+Schedule = Annotated[StepSchedule | CosineSchedule | OneCycleSchedule, Field(discriminator="type")]

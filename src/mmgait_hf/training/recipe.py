@@ -1,0 +1,60 @@
+"""A recipe: everything that decides a training run, apart from the data."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+
+from mmgait_hf.data.sampler import Sampling
+from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.registry import get_family
+from mmgait_hf.processing.augment_images import ImageAugmentation
+from mmgait_hf.settings import Settings
+from mmgait_hf.training.optimization import OptimizerSettings, Schedule, StepSchedule
+
+
+class Augmentations(Settings):
+    """One augmentation for each kind of stream."""
+
+    image: ImageAugmentation = ImageAugmentation()
+
+
+class Recipe(Settings):
+    """The typed form of a recipe file."""
+
+    INCIDENTAL: ClassVar = frozenset({"description", "log_every", "save_every", "eval_every", "protocol", "workers"})
+    """Settings that do not change the weights, and so may change when a run resumes."""
+
+    description: str = ""
+    model: dict[str, Any]
+    """The family as ``type``, and its config's settings."""
+    batch: Sampling = Sampling()
+    augment: Augmentations = Augmentations()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    schedule: Schedule = StepSchedule()
+    steps: PositiveInt
+    seed: NonNegativeInt = 0
+    mixed_precision: Literal["auto", "no", "bf16", "fp16"] | Literal[False] = "auto"
+    """``auto`` is bf16 or else fp16 on a GPU, and float32 on a CPU. YAML reads a bare ``no`` as false."""
+    freeze_batch_norm: bool = False
+    log_every: PositiveInt = 100
+    save_every: PositiveInt = 1000
+    eval_every: NonNegativeInt = 0
+    """0 turns periodic evaluation off."""
+    protocol: str = "mmgait"
+    workers: NonNegativeInt | None = None
+    """Processes that draw batches, for each rank. By default 4 beside a GPU and none on a CPU."""
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        self.build_config()
+        return self
+
+    def build_config(self, **changes: Any) -> GaitConfig:
+        """The model's config."""
+        settings = self.model | changes
+        return get_family(settings.pop("type", None)).config_class.from_settings(settings)
+
+    def resolved_model(self, **changes: Any) -> dict[str, Any]:
+        """The ``model`` section with every default written out."""
+        config = self.build_config(**changes)
+        return {"type": config.model_type} | config.settings()

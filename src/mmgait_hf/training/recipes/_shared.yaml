@@ -1,0 +1,32 @@
+# Parts that recipes extend. Later entries in an `extends` list win.
+
+# The three faults of the reference that shaped the published figures. `_corrected` undoes them.
+_published:
+  batch: {missing_streams: drop, shared_draws: false}
+  augment:
+    image: {rotate_as_published: true}
+  save_every: 1000
+  eval_every: 10000
+
+_corrected:
+  batch: {missing_streams: borrow, shared_draws: true}
+  augment:
+    image: {rotate_as_published: false}
+
+_sgd:
+  optimizer: {type: sgd, lr: 0.1, momentum: 0.9, weight_decay: 0.0005}
+  schedule: {type: steps, milestones: [20000, 40000, 50000]}
+  steps: 60000
+
+_images:
+  extends: [_published, _sgd]
+  batch: {people: 8, walks: 16, frames: 30}
+  augment:
+    image: {perspective: 0.2, flip: 0.2, rotation: 0.2}
+
+# A minute or two on a CPU.
+_tiny:
+  optimizer: {type: adamw, lr: 0.01, weight_decay: 0.01}
+  schedule: {type: one_cycle, warmup_share: 0.15}
+  log_every: 20
+  save_every: 200
