@@ -21,10 +21,11 @@ def evaluate(
         bool, typer.Option("--all-walks", help="Keep the walks that lack one of the streams.")
     ] = False,
     outputs: Annotated[
-        list[str] | None, typer.Option(help="Score only the tasks among these, as in rgb_sils,depth,rgb_sils+depth.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Score only the tasks among these, as in rgb_sils,depth,rgb_sils+depth."),
     ] = None,
     tasks: Annotated[
-        list[str] | None, typer.Option(help="Score only these, as in 'depth,rgb_sils->lidar_depth' (with the quotes).")
+        list[str] | None, typer.Option(metavar="A,B", help="Score only these, as in 'depth,rgb_sils->lidar_depth'.")
     ] = None,
 ) -> None:
     """Score single-modal, cross-modal and fused retrieval.

@@ -153,12 +153,12 @@ def test_json_states_the_sources_counts_and_empty_cells(evaluation, tmp_path):
     assert np.mean(list(by_view.values())) == pytest.approx(saved["results"]["depth->depth"]["NM"]["rank1"])
 
 
-def test_all_89_tasks_fit_100_columns(evaluation):
+def test_all_89_tasks_fit_80_columns(evaluation):
     tasks = choose_tasks(OmniGaitConfig(), IMAGE_STREAMS, None, None)
     scores = next(iter(evaluation.scores.values()))["NM"]
     perfect = replace(scores, figures=scores.figures | {"rank1": 100.0, "rank5": 100.0, "mAP": 100.0})
     wide = replace(evaluation, scores={task: dict.fromkeys(["NM", "BG", "CL"], perfect) for task in tasks})
-    console = Console(file=io.StringIO(), width=100)
+    console = Console(file=io.StringIO(), width=80)
     wide.print(console)
     text = console.file.getvalue()
     assert len(tasks) == 89

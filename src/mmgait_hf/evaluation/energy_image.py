@@ -10,7 +10,7 @@ from mmgait_hf.models.configuration import GaitConfig
 
 def energy_image(silhouettes: Recording) -> np.ndarray:
     """The mean of aligned uint8 silhouettes (T, height, width), from 0 to 1."""
-    return np.mean(silhouettes, axis=0, dtype=np.float32) / 255
+    return np.asarray(silhouettes).mean(0, dtype=np.float32) / 255
 
 
 def _embed(recordings: Recordings, outputs: list[str]) -> dict[str, torch.Tensor]:

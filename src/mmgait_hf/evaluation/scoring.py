@@ -85,7 +85,7 @@ def as_embeddings(embeddings: Embeddings, what: str) -> torch.Tensor:
         if isinstance(embeddings, Sequence) and embeddings and isinstance(embeddings[0], torch.Tensor):
             embeddings = torch.stack(list(embeddings))
         if not isinstance(embeddings, torch.Tensor):
-            embeddings = torch.from_numpy(np.require(embeddings, requirements="CW"))
+            embeddings = torch.from_numpy(np.require(np.asarray(embeddings), requirements=["C", "W"]))
     except (TypeError, ValueError, RuntimeError) as error:
         raise MMGaitError(f"The {what} embeddings must be {expected}, got a {type(embeddings).__name__}.") from error
     if embeddings.ndim not in (2, 3) or not embeddings.numel():

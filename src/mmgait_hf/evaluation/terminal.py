@@ -1,4 +1,4 @@
-"""The tables in a terminal, within 100 columns."""
+"""The tables in a terminal, within 80 columns."""
 
 from collections.abc import Mapping, Sequence
 
@@ -35,7 +35,7 @@ def print_tables(console: Console, facts: Mapping[str, str], scores: Scores, con
 
 
 def _draw(table: Table) -> RichTable:
-    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
     drawn.add_column(_text(table.corner), overflow="fold")
     previous = ""
     for group, name in table.columns:

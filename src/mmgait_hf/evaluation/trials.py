@@ -30,8 +30,8 @@ class Trials:
         self.in_condition = np.stack([self._named(labels, walks) for labels in protocol.probes.values()])
         self.probe_rows = np.flatnonzero(self.in_condition.any(0))
         self.gallery_rows = np.flatnonzero(self._named(protocol.gallery, gallery_walks))
-        probes = [walks[row] for row in self.probe_rows]
-        gallery = [gallery_walks[row] for row in self.gallery_rows]
+        probes = [walks[row] for row in self.probe_rows.tolist()]
+        gallery = [gallery_walks[row] for row in self.gallery_rows.tolist()]
 
         conditions = {walk.condition for walk in (*walks, *gallery_walks)}
         if not probes or not gallery:
