@@ -121,7 +121,7 @@ def _pixels(stream: Stream, frames: np.ndarray, float_max: float | None, changes
     if is_unclear and float_max is None:
         raise MMGaitError(
             f"got floats from {low:g} to {high:g}, whose scale is unclear. "
-            "Convert them to uint8; if 1 is white, multiply by 255 first"
+            "Convert them to uint8, times 255 if 1 is white, or give `mmgait prepare` a --float-max"
         )
     if not is_whole:
         changes.append("fractional pixels rounded to the nearest of 0..255")

@@ -24,6 +24,8 @@ class GaitStore:
 
     def __init__(self, folder: str | Path, split: str, streams: Iterable[str] | None = None) -> None:
         self.folder = resolve_folder(folder, "dataset", MANIFEST, REMEDY).resolve()
+        if set(str(self.folder)) & set("[*?"):
+            raise MMGaitError(f"`datasets` takes the [, * or ? in {self.folder} for a wildcard. Rename that folder.")
         if split not in SPLITS:
             raise unknown_name("split", split, SPLITS)
         manifest = read_manifest(self.folder)

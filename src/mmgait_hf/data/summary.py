@@ -42,7 +42,7 @@ class Reading:
             self.notes += [Note("changed", f"{stream.name} sequences: {change}", where) for change in changes]
 
     def skip(self, reason: str, where: str, detail: str = "", amount: int = 1) -> None:
-        self.notes.append(Note("skipped", reason, where, detail, amount))
+        self.notes.append(Note("skipped", reason, where, printable(detail), amount))
 
 
 class Summary(BaseModel):

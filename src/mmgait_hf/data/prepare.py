@@ -1,0 +1,196 @@
+"""Turning the MMGait release, an OpenGait tree or folders of silhouettes into a dataset folder."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+from pydantic import ValidationError
+from tqdm import tqdm
+
+from mmgait_hf.data.archives import ARCHIVE_SUFFIX, Archives
+from mmgait_hf.data.listing import File, disk_file, list_files
+from mmgait_hf.data.masks import read_masks
+from mmgait_hf.data.output import Output
+from mmgait_hf.data.partition import Partition, compare_people, first_people, parse_partition
+from mmgait_hf.data.pickles import MAX_PICKLE_BYTES, load_pickle
+from mmgait_hf.data.summary import Note, Reading, Summary, describe, printable
+from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern, Selection, Tree, find_walks, is_pickle
+from mmgait_hf.data.writer import write_dataset
+from mmgait_hf.errors import MMGaitError, invalid_settings
+from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.modalities import STREAMS, Walk
+
+SOURCE_FILE = "data_source.json"
+PARTITION_FILE = "partition.json"
+MAX_JSON_BYTES = 16 << 20
+PLACEHOLDER_BYTES = 10
+"""The release marks a missing stream with a file no larger than this."""
+
+
+def prepare(
+    source: str | Path,
+    folder: str | Path,
+    *,
+    partition: str | Path | None = None,
+    train_subjects: int | None = None,
+    modalities: Sequence[str] = (),
+    pattern: str = RELEASE_PATTERN,
+    description: str | None = None,
+    float_max: float | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Summary:
+    """Convert ``source``, a folder or an archive, into the dataset ``folder``. This is `mmgait prepare`."""
+    source, folder = Path(source).expanduser(), Path(folder).expanduser()
+    if partition is not None and train_subjects is not None:
+        raise MMGaitError("--partition and --train-subjects both choose the split. Give only one.")
+    if float_max is not None and not 0 < float_max < float("inf"):
+        raise MMGaitError(f"--float-max is {float_max}, but must be the value of white, usually 1 or 255.")
+    layout, selection = Pattern(pattern), Selection(modalities)
+    people = None if partition is None else _read_partition(Path(partition).expanduser())
+    source_name = printable(source.resolve().name)
+
+    notes: list[Note] = []
+    files, files_digest = _scan(source, folder, notes)
+    listed = people and {split: sorted(names) for split, names in people.items()}
+    settings = listed, train_subjects, sorted(selection.globs.items()), layout.text, description, float_max
+    fingerprint = xxhash.xxh3_128_hexdigest(ascii((source_name, files_digest, settings)).encode())
+    if finished := Output(folder, fingerprint, overwrite).check():  # before any archive is unpacked
+        return finished
+
+    def is_wanted(name: str) -> bool:
+        return name.endswith((SOURCE_FILE, PARTITION_FILE)) or selection.may_need(name)
+
+    disk = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.is_dir())
+    with tempfile.TemporaryFile(dir=disk) as spool:
+        files = _open_archives(files, Archives(is_wanted, spool, notes), is_source=source.is_file())
+        origin = _origin(_take(files, SOURCE_FILE), source_name, description)
+        own_partition = _take(files, PARTITION_FILE)
+        tree = find_walks(files, layout, selection, notes)
+        if not tree:
+            raise MMGaitError("\n".join([f"No walk was found in {source}.", *describe(notes), _expected(layout)]))
+        subjects = {walk.subject for walk in tree}
+        people = people or _default_partition(subjects, train_subjects, own_partition)
+        notes += compare_people(people, subjects)
+        return write_dataset(
+            folder,
+            {split: [walk for walk in tree if walk.subject in names] for split, names in people.items()},
+            _WalkReader(tree, float_max),
+            source=origin,
+            fingerprint=fingerprint,
+            workers=workers,
+            overwrite=overwrite,
+            notes=notes,
+            advice=_expected(layout),
+        )
+
+
+@dataclass(frozen=True)
+class _WalkReader:
+    tree: Tree
+    float_max: float | None
+
+    def __call__(self, walk: Walk) -> Reading:
+        reading = Reading()
+        for name, files in self.tree[walk].items():
+            file = files[0]
+            if not is_pickle(file):
+                read_masks(STREAMS[name], files, reading)
+            elif file.size <= PLACEHOLDER_BYTES:
+                reading.skip(f"placeholders of at most {PLACEHOLDER_BYTES} bytes", file.name)
+            else:
+                try:
+                    reading.add(STREAMS[name], load_pickle(file.read(MAX_PICKLE_BYTES)), file.name, self.float_max)
+                except MMGaitError as error:
+                    reading.skip("unreadable pickles", file.name, str(error))
+        return reading
+
+
+def _scan(source: Path, folder: Path, notes: list[Note]) -> tuple[list[File], str]:
+    """The files on disk, and a digest that changes when any of them does."""
+    if source.is_dir():
+        if source.resolve() == folder.resolve():
+            raise MMGaitError(f"{folder} is both the source and the output. Name a new folder as the output.")
+        found = list_files(source, folder, notes)
+    elif source.is_file() and ARCHIVE_SUFFIX.search(source.name):
+        status = source.stat()
+        found = iter([(disk_file(source.name, str(source), status.st_size), status.st_mtime_ns)])
+    else:
+        problem = "is neither a folder nor a tar or zip archive" if source.exists() else "does not exist"
+        raise MMGaitError(f"The source {source} {problem}. Name the folder or archive that holds one folder a person.")
+    files, digest = [], xxhash.xxh3_128()
+    for file, changed in tqdm(found, "Listing", unit="file", leave=False, disable=None):
+        files.append(file)
+        digest.update(f"{file.name}\0{file.size}\0{changed}\0".encode())
+    return files, digest.hexdigest()
+
+
+def _open_archives(files: list[File], archives: Archives, is_source: bool) -> list[File]:
+    """Put each archive's members in its place. Inside a source folder, an archive stands for a folder of its name."""
+    opened = []
+    for file in files:
+        if not ARCHIVE_SUFFIX.search(file.name):
+            opened.append(file)
+            continue
+        for member in archives.members(file, "" if is_source else ARCHIVE_SUFFIX.sub("/", file.name)):
+            if ARCHIVE_SUFFIX.search(member.name):
+                archives.notes.append(Note("skipped", "archives inside an archive; unpack the outer one", member.name))
+            else:
+                opened.append(member)
+    return opened
+
+
+def _take(files: list[File], base_name: str) -> File | None:
+    """Remove the topmost file of that name from ``files``, and return it."""
+    named = (file for file in files if file.base_name == base_name)
+    if topmost := min(named, key=lambda file: file.name.count("/"), default=None):
+        files.remove(topmost)
+    return topmost
+
+
+def _origin(declared: File | None, source_name: str, description: str | None) -> DataSource:
+    """What the tree says of itself comes first, so that simulated data stays labelled."""
+    origin = DataSource(kind="recorded", description=source_name)
+    if declared:
+        try:
+            origin = DataSource.model_validate_json(_read_json(declared))
+        except ValidationError as error:
+            raise invalid_settings(declared.name, error) from error
+    return DataSource(kind=origin.kind, description=printable(description or origin.description))
+
+
+def _read_partition(path: Path) -> Partition:
+    if not path.is_file():
+        raise MMGaitError(f"The partition {path} is not a file. Name the JSON file that has TRAIN_SET and TEST_SET.")
+    file = disk_file(str(path), str(path), path.stat().st_size)
+    return parse_partition(_read_json(file), file.name)
+
+
+def _default_partition(subjects: set[str], train_subjects: int | None, own: File | None) -> Partition:
+    if train_subjects is not None:
+        return first_people(subjects, train_subjects)
+    if own is None:
+        raise MMGaitError(
+            f"{len(subjects)} people were found, but nothing says which to train on. Give --partition FILE "
+            "(for MMGait, the authors' mmgait.json), or --train-subjects N; 0 makes everybody a test person."
+        )
+    return parse_partition(_read_json(own), own.name)
+
+
+def _read_json(file: File) -> bytes:
+    try:
+        return file.read(MAX_JSON_BYTES)
+    except MMGaitError as error:
+        raise MMGaitError(f"{file.name} {error}.") from error
+
+
+def _expected(layout: Pattern) -> str:
+    return (
+        "Expected one of these layouts, in a folder or a tar or zip archive:\n"
+        f"  {layout.text}/<stream>.pkl   the MMGait release: rgb_sils.pkl, lidar_points.pkl, ...\n"
+        f"  {layout.text}/<any>.pkl      an OpenGait tree; --modality NAME[=GLOB] says which stream\n"
+        f"  {layout.text}/<frame>.png    silhouette images\n"
+        "For other folder names, give a --pattern such as '{subject}/{view}_{condition}'."
+    )
