@@ -1,30 +1,39 @@
-"""Convolution with its bias, residual and activation."""
+"""Convolution, by Winograd's method where that wins and by PyTorch's elsewhere."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from mmgait_hf.ops import winograd
+from mmgait_hf.ops.activation import activate
+from mmgait_hf.ops.threads import kernels_apply
 
-def activate(values: Tensor, residual: Tensor | None, slope: float | None) -> Tensor:
-    """Add the residual and apply a ReLU with this negative slope (``None``: no activation), in place."""
-    if residual is not None:
-        values += residual
-    if slope is None:
-        return values
-    return F.leaky_relu_(values, slope) if slope else values.relu_()
+
+def convolve_plainly(frames: Tensor, kernel: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
+    return F.conv2d(frames, kernel, bias, stride, padding=(kernel.shape[2] // 2, kernel.shape[3] // 2))
 
 
 def convolve(frames: Tensor, kernel: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
     """A differentiable convolution, padded with zeros to keep the size."""
-    return F.conv2d(frames, kernel, bias, stride, padding=(kernel.shape[2] // 2, kernel.shape[3] // 2))
+    if kernels_apply(frames, kernel) and winograd.wins(frames, kernel, stride):
+        return winograd.WinogradConvolution.apply(frames, kernel, bias)
+    return convolve_plainly(frames, kernel, bias, stride)
 
 
 class FrozenConvolution:
     """A convolution whose weights no longer change, so they are laid out once for inference."""
 
     def __init__(self, kernel: Tensor, bias: Tensor | None, stride: int, slope: float | None) -> None:
-        self.kernel = kernel.contiguous(memory_format=torch.channels_last)
-        self.bias, self.stride, self.slope = bias, stride, slope
+        self.kernel = kernel.to(memory_format=torch.channels_last, copy=True)
+        self.bias = None if bias is None else bias.clone()
+        self.stride, self.slope = stride, slope
+        self._transformed: np.ndarray | None = None
 
     def __call__(self, frames: Tensor, residual: Tensor | None = None) -> Tensor:
-        return activate(convolve(frames, self.kernel, self.bias, self.stride), residual, self.slope)
+        if not (kernels_apply(frames, self.kernel) and winograd.wins(frames, self.kernel, self.stride)):
+            return activate(convolve_plainly(frames, self.kernel, self.bias, self.stride), residual, self.slope)
+        if self._transformed is None:
+            self._transformed = winograd.transform_weights(self.kernel)
+        slope = 1.0 if self.slope is None else self.slope
+        return winograd.convolve_transformed(frames, self._transformed, self.bias, residual, slope)

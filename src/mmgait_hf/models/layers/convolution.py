@@ -8,7 +8,9 @@ import xxhash
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from mmgait_hf.ops.convolution import FrozenConvolution, activate, convolve
+from mmgait_hf.ops.activation import activate
+from mmgait_hf.ops.batch_norm import normalize_and_activate
+from mmgait_hf.ops.convolution import FrozenConvolution, convolve
 
 
 def is_inferring(module: nn.Module) -> bool:
@@ -47,9 +49,18 @@ class ConvUnit(nn.Module):
     def forward(self, frames: Tensor, residual: Tensor | None = None) -> Tensor:
         if is_inferring(self) and not (self.norm and self.norm.training):
             return self._freeze()(frames, residual)
+        return self.finish(self.convolve(frames), residual)
+
+    def convolve(self, frames: Tensor) -> Tensor:
+        """The first half of ``forward``, in which frames do not affect each other."""
         self._frozen = None
-        features = convolve(frames, self.kernel, self.conv.bias, self.stride)
-        return activate(self.norm(features) if self.norm else features, residual, self.slope)
+        return convolve(frames, self.kernel, self.conv.bias, self.stride)
+
+    def finish(self, features: Tensor, residual: Tensor | None = None) -> Tensor:
+        """The second half: BatchNorm, residual and activation. It may overwrite ``features``."""
+        if self.norm is None:
+            return activate(features, residual, self.slope)
+        return normalize_and_activate(features, self.norm, residual, self.slope)
 
     def _freeze(self) -> FrozenConvolution:
         if not self.conv.weight.is_cpu or torch.compiler.is_compiling():

@@ -1,0 +1,83 @@
+"""The convolution and BatchNorm kernels against plain PyTorch in float64."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from mmgait_hf.ops import winograd
+from mmgait_hf.ops.activation import activate
+from mmgait_hf.ops.batch_norm import normalize_and_activate
+from mmgait_hf.ops.convolution import FrozenConvolution, convolve_plainly
+
+# frames, in, out, height, width: ragged tiles, every panel width, one tile, and several blocks for each thread
+SHAPES = [(3, 32, 64, 9, 11), (1, 16, 16, 3, 4), (2, 48, 96, 16, 11), (9, 64, 48, 32, 22), (5, 16, 128, 1, 7)]
+
+
+@pytest.fixture(params=[1, 2], ids=["one thread", "two threads"], autouse=True)
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(before)
+
+
+def assert_near(got, want):
+    assert got.shape == want.shape
+    assert (got - want).norm() <= 2e-5 * want.norm()
+
+
+def assert_same_function(fast, plain, inputs):
+    inputs = [tensor.requires_grad_() for tensor in inputs]
+    got, want = fast(*inputs), plain(*(tensor.double() for tensor in inputs))
+    assert_near(got, want)
+    weights = torch.randn_like(got)
+    for pair in zip(*(torch.autograd.grad((out * weights).sum(), inputs) for out in (got, want)), strict=True):
+        assert_near(*pair)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_winograd_forward_and_backward(shape):
+    frames, channels, out_channels, *size = shape
+    inputs = torch.randn(frames, channels, *size), torch.randn(out_channels, channels, 3, 3), torch.randn(out_channels)
+    assert_same_function(winograd.WinogradConvolution.apply, convolve_plainly, inputs)
+
+
+@pytest.mark.parametrize("slope", [None, 0.0, 0.01])
+@pytest.mark.parametrize(("channels", "stride"), [(32, 1), (32, 2), (3, 1)])
+def test_frozen_convolution(channels, stride, slope):
+    frames, kernel, bias = torch.randn(3, channels, 16, 11), torch.randn(32, channels, 3, 3), torch.randn(32)
+    want = convolve_plainly(frames.double(), kernel.double(), bias.double(), stride)
+    residual = 10 * torch.randn(want.shape)
+    assert_near(FrozenConvolution(kernel, bias, stride, slope)(frames, residual), activate(want, residual, slope))
+
+
+def test_a_broken_frame_does_not_reach_the_others():
+    frames, weights = torch.randn(4, 16, 6, 6), winograd.transform_weights(torch.randn(16, 16, 3, 3))
+    alone = winograd.convolve_transformed(frames[2:3], weights)
+    frames[1] = torch.nan
+    together = winograd.convolve_transformed(frames, weights, slope=1.0)
+    assert torch.equal(together[2:3], alone)
+    assert winograd.convolve_transformed(frames, weights, slope=0.0)[1].isnan().all()
+
+
+@pytest.mark.parametrize("slope", [None, 0.0, 0.1])
+@pytest.mark.parametrize("shape", [(4, 8, 16, 11), (3, 5, 7, 3), (2, 300, 2, 2)])
+def test_training_batch_norm(shape, slope):
+    norm = nn.BatchNorm2d(shape[1])
+    nn.init.normal_(norm.weight), nn.init.normal_(norm.bias)
+    plain = copy.deepcopy(norm).double()
+    inputs = 3 + torch.randn(shape), torch.randn(shape)
+    assert_same_function(
+        lambda maps, residual: normalize_and_activate(maps, norm, residual, slope),
+        lambda maps, residual: activate(plain(maps), residual, slope),
+        inputs,
+    )
+    for name, buffer in norm.named_buffers():
+        assert_near(buffer.double(), plain.get_buffer(name).double())
+    normalize_and_activate(inputs[0], norm, None, slope).square().sum().backward()
+    activate(plain(inputs[0].double()), None, slope).square().sum().backward()
+    assert_near(norm.weight.grad, plain.weight.grad)
+    assert_near(norm.bias.grad, plain.bias.grad)
