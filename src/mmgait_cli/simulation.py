@@ -44,8 +44,6 @@ def simulate(
         "mask_noise": mask_noise,
         "missing_rate": missing_rate,
     }
-    if sheet:
-        simulation.contact_sheet(sheet, simulation.Simulator(**settings))
     written = simulation.simulate(
         out,
         subjects=subjects,
@@ -58,3 +56,5 @@ def simulate(
         **settings,
     )
     typer.echo(written)
+    if sheet:
+        simulation.contact_sheet(sheet, simulation.Simulator(**settings))

@@ -4,10 +4,12 @@ import json
 import pickle
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
 
 from mmgait_hf.data.shards import Shard, plan_shards
 from mmgait_hf.data.summary import Summary, printable
@@ -66,7 +68,8 @@ def simulate(
     source = DataSource(kind="simulated", description=f"{subjects} walkers from mmgait simulate, seed {seed}")
     if layout == "release":
         return _write_release(Path(out), splits, load, source, workers, overwrite)
-    job = f"{simulator} version {SIMULATOR_VERSION}, {views} views, {[*map(len, splits.values())]} walks of {names}"
+    numbers = np.hstack([*astuple(simulator)[1:], views, *map(len, splits.values())], dtype=float).tolist()
+    job = f"simulator {SIMULATOR_VERSION}, seed {seed}, {numbers}, {names}"
     return write_dataset(Path(out), splits, load, source=source, fingerprint=job, workers=workers, overwrite=overwrite)
 
 

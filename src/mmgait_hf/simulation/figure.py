@@ -96,17 +96,17 @@ def _trunk(body: Body, outfit: Outfit) -> Iterator[Solid]:
     seat_depth = (0.103 + 0.006 * female) * body.seat * girth
     paunch = 0.6 * (waist_depth - 0.1)
 
-    chest, waist = (chest_depth, chest_width, 0.11), (waist_depth, waist_width, 0.1)
-    yield Solid("chest", top, (0, 0, 0.135 * tall), (0.005, 0, 0), chest, waist_width / chest_width)
+    chest, waist = (chest_depth, chest_width, 0.125), (waist_depth, waist_width, 0.1)
+    yield Solid("chest", top, (0, 0, 0.125 * tall), (0.005, 0, 0), chest, waist_width / chest_width)
     yield Solid("waist", top, (paunch, 0, 0.06), (0.005, 0, 0.2 * tall), waist)
     yield _ellipsoid("pelvis", Material.BOTTOM, (-0.018, 0, 0.01), (seat_depth, hip_width, 0.115))
     if female > 0.3:
         bust = (0.06 * girth + ease, 0.85 * chest_width, 0.065)
         yield _ellipsoid("chest", top, (0.062 * female * body.chest, 0, 0.085 * tall), bust)
     for sign in SIDES.values():
-        tip = (-0.01, sign * (body.shoulder_offset - 0.01), body.shoulder_height)
+        tip = (-0.01, sign * (body.shoulder_offset - 0.015), body.shoulder_height - 0.005)
         radius = 0.052 * girth**0.5 + 0.6 * ease
-        yield Solid("chest", top, (-0.025, sign * 0.03, 0.225 * tall), tip, (1.25 * radius, radius, radius), 0.85)
+        yield Solid("chest", top, (-0.025, sign * 0.025, 0.245 * tall), tip, (1.25 * radius, radius, radius), 0.8)
 
     hem = 0.06 - outfit.cut.hem - _EXTRA_LENGTH.get(outfit.top, 0)
     tails = (max(waist_depth, 0.93 * seat_depth + ease / 2), max(waist_width, 0.9 * hip_width + ease / 2), 0.04)
@@ -136,11 +136,11 @@ def _arm(body: Body, outfit: Outfit, side: str) -> Iterator[Solid]:
     arm, forearm, upper, lower = f"{side} arm", f"{side} forearm", body.arm_length, body.forearm_length
     k, ease = body.arm_girth * body.girth * (1 - 0.12 * body.female), 0.55 * _ease(outfit)
     if outfit.top == "t-shirt":
-        yield _tube(arm, Material.TOP, 0.01, 0.45 * upper, 0.047 * k + ease, 0.046 * k + ease)
+        yield _tube(arm, Material.TOP, 0.025, 0.45 * upper, 0.047 * k + ease, 0.046 * k + ease)
         yield _tube(arm, Material.SKIN, 0.4 * upper, upper, 0.044 * k, 0.036 * k)
         yield _tube(forearm, Material.SKIN, 0.03, lower, 0.04 * k, 0.025 * k)
     else:
-        yield _tube(arm, Material.TOP, 0.01, upper, 0.048 * k + ease, 0.04 * k + ease)
+        yield _tube(arm, Material.TOP, 0.025, upper, 0.048 * k + ease, 0.04 * k + ease)
         yield _tube(forearm, Material.TOP, 0, lower - 0.025, 0.04 * k + ease, 0.028 * k + ease)
     yield Solid(forearm, Material.SKIN, (0, 0, -lower - 0.04), (0.01, 0, -lower - 0.115), (0.039, 0.024, 0.045), 0.7)
 

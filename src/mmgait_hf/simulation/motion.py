@@ -16,8 +16,11 @@ HEEL, TOE = -0.04, 0.15
 """Where the sole touches the ground, in metres ahead of the ankle."""
 
 Point = tuple[float, float, float]
+Degrees = np.ndarray | float
 _CYCLE = np.linspace(0, 1, 41)
 _STANCE_SHARE = 0.56
+_MID_SWING = np.linspace(0.68, 0.9, 7)
+_TOE_CLEARANCE = 0.006
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,9 @@ def walk(body: Body, gait: Gait, times: np.ndarray, rng: np.random.Generator) ->
     """Walk along x on the floor z = 0, passing the origin halfway. The planted foot carries the body forward."""
     drift = 0.015 * np.sin(rng.uniform(1, 2.5) * times + rng.uniform(0, 2 * np.pi))
     phase = rng.random() + gait.strides_per_second / body.scale**0.5 * times + drift
-    both = _pose(body, gait, np.concatenate([_CYCLE, phase]))
-    cycle, motion = both[: len(_CYCLE)], both[len(_CYCLE) :]
-
-    forward, sideways = _travel(_soles(body, cycle)).T
+    lift = _knee_lift(body, gait)
+    motion = _pose(body, gait, phase, lift)
+    forward, sideways = _travel(_soles(body, _pose(body, gait, _CYCLE, lift))).T
     x = np.floor(phase) * forward[-1] + np.interp(phase % 1, _CYCLE, forward)
     y = np.interp(phase % 1, _CYCLE, sideways - _CYCLE * sideways[-1])
     z = -_soles(body, motion)[..., 2].min(axis=1)
@@ -78,6 +80,16 @@ def _soles(body: Body, motion: Motion) -> np.ndarray:
     return np.stack([motion.point(*contact) for contact in contacts], axis=1)
 
 
+def _knee_lift(body: Body, gait: Gait) -> float:
+    """The least extra knee bend with which the swinging foot clears the floor. Scaled curves alone may scuff it."""
+    lifts = np.arange(0.0, 24, 2)
+    swing = np.concatenate([_MID_SWING, _MID_SWING + 0.5])
+    soles = _soles(body, _pose(body, gait, np.tile(swing, len(lifts)), lifts.repeat(len(swing))))
+    lowest = soles[..., 2].reshape(len(lifts), 2, -1, 2, 2).min(axis=-1)  # lift, swinging side, phase, foot
+    clearance = ((lowest[..., 0] - lowest[..., 1]) * [[1], [-1]]).min(axis=(1, 2))
+    return lifts[clearance.clip(max=_TOE_CLEARANCE).argmax()]
+
+
 def _travel(soles: np.ndarray) -> np.ndarray:
     """The pelvis's path over one cycle: the opposite of how the lowest point of a standing foot moves under it."""
     standing = (_CYCLE[:-1, None] + [0, 0, 0.5, 0.5]) % 1 < _STANCE_SHARE
@@ -87,10 +99,10 @@ def _travel(soles: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros((1, 2)), steps.cumsum(0)])
 
 
-def _pose(body: Body, gait: Gait, phase: np.ndarray) -> Motion:
+def _pose(body: Body, gait: Gait, phase: np.ndarray, lift: Degrees) -> Motion:
     """The skeleton around a pelvis at the origin, ``phase`` strides after the left heel strikes."""
     angles = np.empty((len(phase), len(BONES), 3))
-    for bone, turns in _orientations(body, gait, phase).items():
+    for bone, turns in _orientations(body, gait, phase, lift).items():
         for axis, degrees in enumerate(turns):
             angles[:, BONES.index(bone), axis] = degrees
     motion = Motion(np.zeros_like(angles), body.scale * rotation(angles))
@@ -105,7 +117,7 @@ def _joints(body: Body) -> dict[str, tuple[str, Point]]:
         "waist": ("pelvis", (0, 0, 0.1 * body.trunk)),
         "chest": ("waist", (0, 0, 0.17 * body.trunk)),
         "neck": ("chest", (-0.02, 0, 0.265 * body.trunk)),
-        "head": ("neck", (0, 0, 0.09 * body.neck**0.6)),
+        "head": ("neck", (0, 0, 0.085 * body.neck**0.6)),
     }
     for side, sign in SIDES.items():
         joints[f"{side} thigh"] = ("pelvis", (0, sign * body.hip_offset, 0))
@@ -116,14 +128,14 @@ def _joints(body: Body) -> dict[str, tuple[str, Point]]:
     return joints
 
 
-def _orientations(body: Body, gait: Gait, phase: np.ndarray) -> dict[str, tuple[np.ndarray | float, ...]]:
+def _orientations(body: Body, gait: Gait, phase: np.ndarray, lift: Degrees) -> dict[str, tuple[Degrees, ...]]:
     """Each bone's yaw, pitch and roll in the walker's frame."""
     stride, sway = np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)
     nod = 0.7 * np.cos(4 * np.pi * phase)
     turn = -curves.angle(curves.PELVIS_TURN, phase, gait.pace, gait.pelvis_turn)
     drop = curves.angle(curves.PELVIS_DROP, phase, gait.pace, gait.pelvis_drop)
     twist, rock = gait.trunk_turn * stride, -gait.trunk_rock * sway
-    bones: dict[str, tuple[np.ndarray | float, ...]] = {
+    bones: dict[str, tuple[Degrees, ...]] = {
         "pelvis": (turn, gait.lean, drop),
         "waist": ((turn + twist) / 2, gait.lean - gait.stoop / 2 + nod, rock),
         "chest": (twist, gait.lean + gait.stoop + nod, rock + gait.shoulder_tilt),
@@ -136,12 +148,14 @@ def _orientations(body: Body, gait: Gait, phase: np.ndarray) -> dict[str, tuple[
         hip = curves.angle(curves.HIP_FLEXION, own, gait.pace, gait.hip_range + sign * gait.limp)
         knee = curves.angle(curves.KNEE_FLEXION, own - gait.knee_lag, gait.pace, gait.knee_range) + gait.knee_bias
         ankle = curves.angle(curves.ANKLE_FLEXION, own, gait.pace, gait.ankle_range)
-        thigh = tilt - hip - gait.hip_bias - gait.knee_bias / 2
-        shank = thigh + np.maximum(knee, -2)
+        raised = lift * np.sin(np.pi * ((own % 1 - _STANCE_SHARE) / (1 - _STANCE_SHARE)).clip(0))
+        thigh = tilt - hip - gait.hip_bias - gait.knee_bias / 2 - 0.6 * raised
+        shank = thigh + np.maximum(knee, -2) + raised
+        foot = shank - ankle - gait.knee_bias / 2 + gait.hip_bias - 0.6 * raised
         splay = sign * gait.stance - gait.sway * sway
         bones[f"{side} thigh"] = (0, thigh, splay + sign * gait.bow_legs)
         bones[f"{side} shank"] = (0, shank, splay - sign * gait.bow_legs)
-        bones[f"{side} foot"] = (sign * gait.toe_out, shank - ankle - gait.knee_bias / 2 + gait.hip_bias, 0)
+        bones[f"{side} foot"] = (sign * gait.toe_out, foot, 0)
 
         # An arm is furthest back as the heel on its side strikes, and the forearm trails it.
         swing = gait.arm_swing * (1 + 0.25 * gait.pace) * (1 + sign * gait.arm_asymmetry)

@@ -71,11 +71,11 @@ class Body(Traits):
 
     @property
     def shoulder_offset(self) -> float:
-        return (0.182 - 0.02 * self.female) * self.shoulders * self.girth**0.5
+        return (0.177 - 0.02 * self.female) * self.shoulders * self.girth**0.5
 
     @property
     def shoulder_height(self) -> float:
-        return 0.265 * self.trunk - 0.06 * self.shoulder_slope
+        return 0.265 * self.trunk - 0.068 * self.shoulder_slope
 
     @property
     def hip_offset(self) -> float:

@@ -31,7 +31,7 @@ def true_keypoints(body: Body, motion: Motion) -> np.ndarray:
 
 
 def estimate_2d(keypoints: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Pixels in a 1280x800 frame, and confidence. Hidden joints are less sure, and the legs are sometimes swapped."""
+    """Pixels and confidence. Hidden joints are less sure, and the legs are sometimes swapped."""
     errors = rng.standard_normal((*hidden.shape, 2)) * (_ERROR_METRES * (1 + 1.2 * hidden))[..., None]
     pixels = (keypoints[..., :2] + errors) / keypoints[..., 2:] * _FOCAL_PIXELS + _IMAGE_CENTRE
     confidence = (rng.normal(0.9, 0.04, hidden.shape) - hidden * rng.uniform(0.1, 0.4, hidden.shape)).clip(0.05, 1)

@@ -30,7 +30,7 @@ def contact_sheet(path: Path, simulator: Simulator | None = None) -> None:
     for walk in _WALKS:
         tiles = [_tile(STREAMS[name], recording) for name, recording in simulator.record(walk).items()]
         rows.append(([] if rows else list(STREAMS), tiles))
-    stride = simulator.record(Walk("0004", "NM-01", "090"), ["rgb"])["rgb"]
+    stride = simulator.record(Walk("0018", "NM-01", "090"), ["rgb"])["rgb"]
     rows.append((["One simulated walk at 10 Hz"], [_tile(STREAMS["rgb"], stride[i : i + 1]) for i in range(count)]))
     walks = [Walk(f"{5 + i:04d}", "NM-01", f"{36 * i % 360:03d}") for i in range(count)]
     people = [simulator.record(walk, ["rgb", "rgb_sils"]) for walk in walks]

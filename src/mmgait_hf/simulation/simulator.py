@@ -46,6 +46,7 @@ _LIMITS = {
 }
 _LONGEST_SECONDS = 10
 _NEAREST_METRES = 2.8
+_BRISK_SPEED = 1.8
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,15 @@ class Simulator:
 
     def _stage(self, view: int, rng: np.random.Generator) -> Stage:
         frames = round(self.frames * rng.uniform(0.85, 1.15))
-        half_path = 0.9 * (frames + spare_frames(frames)) / self.frame_rate  # of a brisk walker
+        heading = view + self.heading_spread * rng.uniform(-1, 1)
+        # A long walk moves the walkway back, so that even a brisk walker stays in front of the sensors.
+        half_path = _BRISK_SPEED * (frames + spare_frames(frames)) / self.frame_rate / 2
+        nearest = _NEAREST_METRES + half_path * max(abs(np.cos(np.radians(heading))), 0.6)
         return Stage(
             frames=frames,
-            heading=view + self.heading_spread * rng.uniform(-1, 1),
-            distance=max(rng.uniform(*sorted(self.distance)), _NEAREST_METRES + half_path),
-            sensor_height=rng.uniform(*sorted(self.sensor_height)),
+            heading=heading,
+            distance=max(rng.uniform(min(self.distance), max(self.distance)), nearest),
+            sensor_height=rng.uniform(min(self.sensor_height), max(self.sensor_height)),
             mask_noise=self.mask_noise,
             missing=str(rng.choice(list(STREAMS))) if rng.random() < self.missing_rate else None,
         )
