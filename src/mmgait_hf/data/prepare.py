@@ -54,7 +54,7 @@ def prepare(
 
     notes: list[Note] = []
     files, files_digest = _scan(source, folder, notes)
-    listed = people and {split: sorted(names) for split, names in people.items()}
+    listed = [sorted(names) for names in (people or {}).values()]
     settings = listed, train_subjects, sorted(selection.globs.items()), layout.text, description, float_max
     fingerprint = xxhash.xxh3_128_hexdigest(ascii((source_name, files_digest, settings)).encode())
     if finished := Output(folder, fingerprint, overwrite).check():  # before any archive is unpacked
