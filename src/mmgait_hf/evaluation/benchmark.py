@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import torch
 import torch.distributed as dist
 from accelerate.utils import extract_model_from_parallel
 
@@ -67,14 +68,14 @@ def run_plan(plan: Plan, embedder: Embedder) -> Evaluation:
 
     # A walk that is both enrolled and searching gives all its outputs now, and its probe embeddings wait.
     wanted = {output: as_gallery[output] | (as_probe[output] & is_gallery) for output in plan.gives}
-    shares, waiting = defaultdict(list), []
+    shares, waiting = {output: _Share(int(as_gallery[output].sum())) for output in enrolled}, []
     for batch in embed_walks(embedder, plan.store, plan.walks, wanted, "Gallery"):
         waiting.append(_select(batch, as_probe))
         for output, piece in _select(batch, as_gallery).items():
-            shares[output].append(piece)
+            shares[output].add(piece)
     galleries = {}
     for output in sorted(enrolled):
-        if pieces := list(chain(*_from_every_rank(shares.pop(output, [])))):
+        if pieces := [piece for piece in _from_every_rank(shares.pop(output).filled()) if len(piece.rows)]:
             galleries[output] = GallerySearch(trials, *join(pieces), embedder.config.distance)
 
     wanted = {output: as_probe[output] & ~is_gallery for output in plan.gives}
@@ -101,6 +102,25 @@ def run_plan(plan: Plan, embedder: Embedder) -> Evaluation:
         absent_labels=trials.absent_labels,
         scores=scores,
     )
+
+
+class _Share:
+    """One rank's part of a gallery, in a single allocation: many small ones are not given back when freed."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._rows: list[int] = []
+        self._embeddings = torch.empty(0)
+
+    def add(self, piece: Embedded) -> None:
+        if not self._rows:
+            self._embeddings = piece.embeddings.new_empty(self._capacity, *piece.embeddings.shape[1:])
+        self._embeddings[len(self._rows) :][: len(piece.rows)] = piece.embeddings
+        self._rows += piece.rows.tolist()
+
+    def filled(self) -> Embedded:
+        """A copy, because pickling a view would send the unused capacity too."""
+        return Embedded(np.array(self._rows), self._embeddings[: len(self._rows)].clone())
 
 
 def _select(batch: Batch, masks: dict[str, np.ndarray]) -> Batch:
