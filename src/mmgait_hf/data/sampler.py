@@ -23,6 +23,12 @@ class Sampling(Settings):
     ordered: bool = False
     """Keep ``frames`` of a random window of ``frames + slack`` in order, instead of any frames in any order."""
     slack: NonNegativeInt = 4
+    clips: PositiveInt = 1
+    """How many clips of ``frames`` each walk gives, one after another."""
+    clip_window: PositiveInt | None = None
+    """Draw a walk's clips from one random window of this many frames, instead of from all of it."""
+    vary_people: bool = False
+    """Draw each batch's number of people from 2 to ``people``. They share its rows evenly; any walks fill the rest."""
     shared_draws: bool = True
     """Give a walk's streams the same frames and augmentation. The reference draws for each stream anew."""
     missing_streams: Literal["drop", "borrow"] = "borrow"
@@ -33,12 +39,20 @@ class Sampling(Settings):
         return self.people * self.walks
 
     def choose_frames(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        pool = _random_window(length, self.clip_window, rng) if self.clip_window else np.arange(length)
+        return pool[np.concatenate([self._choose_clip(len(pool), rng) for _ in range(self.clips)])]
+
+    def _choose_clip(self, length: int, rng: np.random.Generator) -> np.ndarray:
         if not self.ordered:
             return rng.choice(length, self.frames, replace=length < self.frames)
-        window = self.frames + self.slack
-        looped = -(-window // length) * length
-        start = rng.integers(looped - window + 1)
-        return (start + np.sort(rng.choice(window, self.frames, replace=False))) % length
+        window = _random_window(length, self.frames + self.slack, rng)
+        return window[np.sort(rng.choice(len(window), self.frames, replace=False))]
+
+
+def _random_window(length: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Consecutive frames of a sequence, which loops if it is too short."""
+    looped = -(-size // length) * length
+    return (rng.integers(looped - size + 1) + np.arange(size)) % length
 
 
 @dataclass(frozen=True)
@@ -83,11 +97,22 @@ class BatchSampler:
         return [self._sample(*rows[row], seeds[row]) for row in np.array_split(order, ranks)[rank]]
 
     def _choose_walks(self, rng: np.random.Generator) -> list[tuple[int, Walk]]:
-        rows, count = [], self.sampling.walks
-        for label in rng.choice(len(self.people), self.sampling.people, replace=False).tolist():
+        people = self.sampling.people
+        if self.sampling.vary_people:
+            people = int(rng.integers(min(2, people), people + 1))
+        count, rest = divmod(self.sampling.batch_size, people)
+        rows = []
+        for label in rng.choice(len(self.people), people, replace=False).tolist():
             walks = self.people[label]
             rows += [(label, walks[index]) for index in rng.choice(len(walks), count, replace=len(walks) < count)]
-        return rows
+        return rows + self._other_walks(set(rows), rest, rng) if rest else rows
+
+    def _other_walks(
+        self, taken: set[tuple[int, Walk]], count: int, rng: np.random.Generator
+    ) -> list[tuple[int, Walk]]:
+        rows = [(label, walk) for label, walks in enumerate(self.people) for walk in walks]
+        rows = [row for row in rows if row not in taken] or rows
+        return [rows[index] for index in rng.choice(len(rows), count, replace=len(rows) < count)]
 
     def _sample(self, label: int, walk: Walk, seed: int) -> Sample:
         shared = self.sampling.shared_draws

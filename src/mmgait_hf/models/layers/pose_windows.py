@@ -1,0 +1,65 @@
+"""Pooling poses over time, a few walks at once, so that memory depends on neither their number nor their length."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmgait_hf.models.layers.joints import strided_lengths
+from mmgait_hf.models.layers.windows import Span, Window, cut_windows
+from mmgait_hf.processing.packed import Packed, to_device
+
+# Pieces of a long walk overlap by a model's temporal reach; this many times the reach limits the repeated work.
+PIECE_PER_REACH = 16
+
+
+def group_walks(poses: Packed, size: int | None) -> Iterator[Packed]:
+    """Consecutive whole walks with at most ``size`` frames together, or one longer walk. ``None`` gives all."""
+    spans: list[Span] = []
+    frames = 0
+    for row, length in enumerate(poses.lengths):
+        if spans and size and frames + length > size:
+            yield Window(tuple(spans)).take(poses)
+            spans, frames = [], 0
+        spans.append(Span(row, 0, length))
+        frames += length
+    yield Window(tuple(spans)).take(poses)
+
+
+def cut_pieces(lengths: Sequence[int], size: int | None, reach: int) -> list[Window]:
+    """The windows of one group from ``group_walks``. Only a group of one walk has several."""
+    is_whole = size is None or len(lengths) > 1
+    return list(cut_windows(lengths, None if is_whole else max(size or 1, PIECE_PER_REACH * reach)))
+
+
+def sum_per_sequence(features: Packed) -> Tensor:
+    """Each sequence's sum over time, in at least float32."""
+    dtype = torch.promote_types(features.values.dtype, torch.float32)
+    if features.has_equal_lengths:
+        return features.stacked().sum(1, dtype=dtype)
+    return torch.stack([sequence.sum(0, dtype=dtype) for sequence in features.split()])
+
+
+def mean_over_time(
+    encode: Callable[[Packed], Packed], poses: Packed, size: int | None, reach: int, stride: int = 1
+) -> Tensor:
+    """Each walk's mean of ``encode(poses)`` over time and joints, computed about ``size`` frames at a time.
+
+    ``encode`` gives a frame for every ``stride`` frames, and reads ``reach`` frames on each side of it.
+    """
+    margin = -(-reach // stride)
+
+    def total(walks: Packed, piece: Window, lengths: Sequence[int]) -> Tensor:
+        padded = piece.within(lengths, margin)
+        source = Window(tuple(Span(row, start * stride, stop * stride) for row, start, stop in padded.spans))
+        features = encode(source.within(walks.lengths).take(walks))
+        return sum_per_sequence(padded.narrow(features.with_values(features.values.mean(1)), piece))
+
+    totals = []
+    for walks in group_walks(poses, size):
+        lengths = strided_lengths(walks.lengths, stride)
+        pieces = cut_pieces(lengths, size and size // stride, margin)
+        totals.append(sum(total(walks, piece, lengths) for piece in pieces))
+    counts = np.array(strided_lengths(poses.lengths, stride))[:, None]
+    return torch.cat(totals) / to_device(counts, poses.values.device)

@@ -1,0 +1,47 @@
+"""The COCO-17 skeleton: which joints belong together, and how far apart they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmgait_hf.modalities import NUM_JOINTS
+
+Joints = tuple[int, ...]
+
+NOSE = 0
+HEAD: Joints = (0, 1, 2, 3, 4)
+SHOULDERS = [5, 6]
+LEFT_ARM, RIGHT_ARM = (5, 7, 9), (6, 8, 10)
+LEFT_LEG, RIGHT_LEG = (11, 13, 15), (12, 14, 16)
+ARMS, LEGS = LEFT_ARM + RIGHT_ARM, LEFT_LEG + RIGHT_LEG
+WHOLE_BODY: Joints = tuple(range(NUM_JOINTS))
+HEADLESS_BODY = WHOLE_BODY[len(HEAD) :]
+
+OTHER_SIDE = np.array([NOSE, *(joint + 1 if joint % 2 else joint - 1 for joint in WHOLE_BODY[1:])])
+"""Each joint's counterpart: left ones are odd, and right ones follow them."""
+PARENTS = np.array([5, 0, 0, 1, 2, 0, 0, 5, 6, 7, 8, 5, 6, 11, 12, 13, 14])
+"""Where each joint's bone starts. The nose has no parent, and by convention takes the left shoulder."""
+
+_CHAINS = (
+    (NOSE, 1, 3, *LEFT_ARM),
+    (NOSE, 2, 4, *RIGHT_ARM),
+    (LEFT_ARM[0], *LEFT_LEG),
+    (RIGHT_ARM[0], *RIGHT_LEG),
+    (LEFT_ARM[0], RIGHT_ARM[0]),
+    (LEFT_LEG[0], RIGHT_LEG[0]),
+)
+
+
+def adjacency(max_hops: int, joints: Joints = WHOLE_BODY) -> np.ndarray:
+    """``[hops, source, target]``: the joints at each distance, weighted so that a target's sources add up to 1."""
+    links = np.eye(NUM_JOINTS, dtype=bool)
+    for chain in _CHAINS:
+        links[chain[:-1], chain[1:]] = links[chain[1:], chain[:-1]] = True
+    links = links[np.ix_(joints, joints)]
+    within = np.stack([np.linalg.matrix_power(links, hops) for hops in range(max_hops + 1)]).astype(np.float32)
+    return np.diff(within, axis=0, prepend=np.float32(0)) / within[-1].sum(0)
+
+
+def membership(parts: Sequence[Joints], joints: Joints = WHOLE_BODY) -> np.ndarray:
+    """``[part, joint]``: whether each of ``joints`` is in each part."""
+    return np.array([np.isin(joints, part) for part in parts])
