@@ -15,8 +15,8 @@ _COLUMNS_PER_DEGREE = 0.77 / 0.19188
 _ROWS_PER_DEGREE = 0.77 / 0.2
 _TOP_DEGREES = 15
 _PLOT_WIDTH, _PLOT_HEIGHT = 1444, 154
-_DOT_RADIUS = 0.68
-_PHASES = 16
+_DOT_RADIUS = 0.684
+_PHASES = 32
 _MARGIN = 4
 
 
@@ -32,9 +32,11 @@ def _jet() -> np.ndarray:
 def _dot_coverage() -> np.ndarray:
     """How much of each of 3x3 pixels a dot covers, for every position of the dot inside the middle one."""
     samples = (np.arange(3 * _PHASES) + 0.5) / _PHASES
-    offsets = (samples - samples[_PHASES : 2 * _PHASES, None]).reshape(_PHASES, 3, _PHASES) ** 2
-    inside = offsets[:, None, :, None, :, None] + offsets[None, :, None, :, None, :] <= _DOT_RADIUS**2
-    return inside.mean(axis=(4, 5))
+    centres = samples[_PHASES : 2 * _PHASES, None]
+    # Add up the dot's horizontal chords, each cut to the pixel's column.
+    half_chords = np.sqrt((_DOT_RADIUS**2 - (samples - centres) ** 2).clip(0)).reshape(_PHASES, 1, 3, 1, _PHASES)
+    centres_in_column = (centres - np.arange(3))[:, None, :, None]
+    return ((centres_in_column + half_chords).clip(0, 1) - (centres_in_column - half_chords).clip(0, 1)).mean(-1)
 
 
 _JET, _COVERAGE = _jet(), _dot_coverage()
