@@ -33,7 +33,7 @@ def prepare(
     float_max: Annotated[
         float | None, typer.Option(metavar="X", help="The value of white in float frames whose scale is unclear.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one a core, up to 6.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one a core, up to 4.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another dataset in OUT.")] = False,
 ) -> None:
     """Convert the MMGait release, an OpenGait tree or silhouette images to a Parquet dataset.

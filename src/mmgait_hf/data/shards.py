@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 from pydantic import BaseModel
 
-from mmgait_hf.data.columns import Row, features, to_table
+from mmgait_hf.data.columns import Row, features, to_table, values_column
 from mmgait_hf.data.format import Layout
 from mmgait_hf.data.summary import Note, Reading
 from mmgait_hf.files import atomic
@@ -21,8 +22,8 @@ Loader = Callable[[Walk], Mapping[str, Recording] | Reading]
 
 MIN_SHARD_WALKS = 64
 MAX_SHARDS = 64
-ROW_GROUP_BYTES = 4 << 20
-"""Reading a row group of pixels takes up to 16 times its size in memory."""
+ROW_GROUP_BYTES = 1 << 20
+"""Writing or reading a row group of pixels takes 8 to 16 times its size in memory, for each open stream."""
 MAX_SEQUENCE_BYTES = 64 << 20
 
 
@@ -111,13 +112,15 @@ class _PartWriter:
         self.hash = xxhash.xxh3_128(part.layout.model_dump_json().encode())
         self.file = open_files.enter_context(open_files.enter_context(atomic(data / part.path)).open("wb"))
         is_image = stream.kind == "image"
+        # The writer holds on to the last column's buffers, many times a row group of pixels, so names go last.
+        self.order = sorted(self.schema.names, key=lambda name: name in Walk._fields)
         self.parquet = open_files.enter_context(
             pq.ParquetWriter(
                 self.file,
-                self.schema,
+                pa.schema(map(self.schema.field, self.order), self.schema.metadata),
                 compression="zstd",
                 use_dictionary=is_image,
-                use_byte_stream_split=not is_image and _float_columns(self.schema.names[3], part.layout),
+                use_byte_stream_split=not is_image and _float_columns(values_column(stream), part.layout),
                 write_statistics=list(Walk._fields),
                 write_page_checksum=True,
             )
@@ -145,7 +148,7 @@ class _PartWriter:
 
     def _flush(self) -> None:
         if self.rows:
-            self.parquet.write_table(to_table(self.rows, self.part.layout, self.schema))
+            self.parquet.write_table(to_table(self.rows, self.part.layout, self.schema).select(self.order))
         self.rows, self.pending_bytes = [], 0
 
 

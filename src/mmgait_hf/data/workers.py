@@ -18,7 +18,7 @@ from mmgait_hf.errors import MMGaitError
 Task = Callable[[Shard, Callable[[], None]], None]
 """Does one shard, calling its second argument after each walk."""
 
-MAX_DEFAULT_WORKERS = 6
+MAX_DEFAULT_WORKERS = 4
 """Each holds a row group of every stream; more could pass 2 GB together."""
 
 _job: tuple[Task, Sequence[Shard], Any, Any]
