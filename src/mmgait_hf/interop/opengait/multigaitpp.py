@@ -26,9 +26,10 @@ def translate_multigaitpp(reference: ReferenceConfig) -> Translation:
             "channels. Name the stream of part 1 and then that of part 2, each with --modality."
         )
     scale = reference.get("model_cfg.Backbone.C")
+    settings = _with_transform_for_each(reference).image_settings()
+    settings["streams"] = streams[::-1]  # the silhouette is the reference's part 2, and comes first here
     config = MultiGaitPPConfig(
-        # The silhouette is the reference's part 2, and comes first here.
-        **_with_transform_for_each(reference).image_settings() | {"streams": streams[::-1]},
+        **settings,
         channels=[width * scale for width in (32, 64, 128, 256)],
         depths=reference.get("model_cfg.Backbone.blocks"),
         embedding_dim=128 * scale,

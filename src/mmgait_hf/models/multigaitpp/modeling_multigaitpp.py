@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mmgait_hf.models.images import ImageModel
 from mmgait_hf.models.layers.backbone import TEMPORAL_REACH, Stages
 from mmgait_hf.models.layers.convolution import ConvUnit
 from mmgait_hf.models.layers.parts import pool_strips
-from mmgait_hf.models.layers.windows import max_over_time
+from mmgait_hf.models.layers.windows import cut_windows, max_over_time
 from mmgait_hf.models.modeling import Embeddings
+from mmgait_hf.models.multigaitpp.agreement import split_by_agreement
 from mmgait_hf.models.multigaitpp.configuration_multigaitpp import MultiGaitPPConfig
 from mmgait_hf.models.residual import build_head, build_stem
-from mmgait_hf.ops.agreement import split_by_agreement
 from mmgait_hf.processing.packed import Packed
 
 
@@ -46,18 +46,23 @@ class MultiGaitPPModel(ImageModel):
         return {name: self.projection(pool_strips(maps, self.config.strips))}
 
     def _features(self, first: Packed, second: Packed) -> Packed:
-        shares = zip(self.branches.values(), self._split(first, second), strict=True)
-        features = [branch(first.with_values(maps)).values for branch, maps in shares]
+        # At full resolution frames do not affect each other, so windows can be small and need no overlap.
+        windows = cut_windows(first.lengths, self.window_size(self.config.channels[0]))
+        shares = zip(*(self._split(window.take(first), window.take(second)) for window in windows), strict=True)
+        features = [
+            branch(first.with_values(Packed.join(pieces).values)).values
+            for branch, pieces in zip(self.branches.values(), shares, strict=True)
+        ]
         # Checkpoints have the second stream's channels first.
         return self.trunk(first.with_values(self.fusion(torch.cat(features[::-1], 1))))
 
-    def _split(self, *streams: Packed) -> tuple[Tensor, Tensor, Tensor]:
+    def _split(self, *streams: Packed) -> list[Packed]:
         maps = [
             self.stems[name](self.normalize(name, frames)).values
             for name, frames in zip(self.stems, streams, strict=True)
         ]
         first, second = (scorer(values) for scorer, values in zip(self.scorers.values(), maps, strict=True))
-        return split_by_agreement(maps[0], maps[1], first.sub_(second))
+        return [streams[0].with_values(share) for share in split_by_agreement(maps[0], maps[1], first - second)]
 
 
 def _scorer(channels: int, hidden: int) -> nn.Sequential:
