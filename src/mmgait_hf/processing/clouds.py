@@ -1,0 +1,74 @@
+"""The processor of the point models: clouds of any size in, a fixed number of normalised points out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.modalities import Recording, Stream
+from mmgait_hf.processing.processor import GaitProcessor
+
+PLAUSIBLE_METRES = (0.02, 25.0)
+"""A typical frame's longest side. Wide enough for a radar's clutter, and for its few echoes off one limb."""
+
+
+class CloudProcessor(GaitProcessor):
+    """Turns each frame into ``num_points`` rows of x, y, z and height.
+
+    x, y and z are centred and scaled to the unit ball. The height above the frame's lowest point stays in metres,
+    which is how the model knows the person's size; so clouds must be in metres, with z up.
+    """
+
+    def __init__(
+        self, streams: Sequence[str] = ("lidar_pcd",), max_frames: int | None = 720, num_points: int = 1024
+    ) -> None:
+        super().__init__(streams, max_frames)
+        self.num_points = num_points
+
+    def prepare(self, stream: Stream, walk: Recording, rng: np.random.Generator | None) -> np.ndarray:
+        frames = [frame[:, :3] for frame in walk if len(frame)]
+        if not frames and rng is None:
+            raise MMGaitError(f"{stream.name}: the first {len(walk)} frames have no points. Cut them off the walk.")
+        # A training clip can fall wholly in a gap, and must not end the run.
+        frames = frames or [np.zeros((1, 3), np.float32)]
+        # A child generator leaves the parent level with other streams', so that shared draws augment them alike.
+        rng = rng.spawn(1)[0] if rng else None
+        prepared = np.empty((len(walk), self.num_points, 4), np.float32)
+        sides = np.empty(len(frames))
+        for row, frame in enumerate(frames):
+            axes = self._resample(frame, rng).T.astype(np.float64, order="C")
+            sides[row] = np.ptp(axes, axis=1).max()
+            prepared[row] = _normalize(axes).T
+        _check_metres(stream, sides)
+        # Other frames stand in for the empty ones: a maximum over time sees neither order nor repeats.
+        prepared[len(frames) :] = prepared[np.arange(len(frames), len(walk)) % len(frames)]
+        return prepared
+
+    def _resample(self, points: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        if len(points) == self.num_points:
+            return points
+        if rng:
+            return points[rng.integers(len(points), size=self.num_points)]
+        # Sorting forgets the scan order, and a fixed shuffle then spreads the choice over the body.
+        shuffled = np.random.default_rng(0).permutation(np.lexsort(points.T))
+        return points[shuffled[np.arange(self.num_points) % len(points)]]
+
+
+def _normalize(axes: np.ndarray) -> np.ndarray:
+    """From rows of x, y and z in metres to the same in the unit ball, and a row of heights."""
+    centred = axes - axes.mean(1, keepdims=True)
+    radius = np.sqrt(np.square(centred).sum(0).max())
+    return np.vstack([centred / (radius or 1), axes[2] - axes[2].min()])
+
+
+def _check_metres(stream: Stream, sides: np.ndarray) -> None:
+    """Frames of a single point have no size to go by."""
+    least, most = PLAUSIBLE_METRES
+    if not sides.any():
+        return
+    typical = np.median(sides[sides > 0])
+    if typical > most or sides.max() < least:
+        raise MMGaitError(
+            f"{stream.name}: a typical frame is {typical:.3g} units across, but a person is about 1.7 metres. "
+            "Pass the points of one person, in metres with z up: divide centimetres by 100, millimetres by 1000."
+        )
