@@ -25,10 +25,9 @@ def _sequential(theirs: str, ours: str) -> Rules:
 
 
 def _mish_units(theirs: str, ours: str) -> Rules:
-    return (rf"\.{theirs}\.conv\.", f".{ours}.linear.conv."), (rf"\.{theirs}\.bn\.", f".{ours}.norm.")
+    return (rf"\.{theirs}\.conv\.", f".{ours}.unit.conv."), (rf"\.{theirs}\.bn\.", f".{ours}.norm.")
 
 
-TEMPORAL: Rules = ((r"\.tcn\.conv\.", ".temporal.conv."), (r"\.tcn\.bn\.", ".temporal.norm."))
 RESGCN: Rules = (
     (r"^ResGCN\.head\.(\d+)\.bn\.", r"encoder.input_norms.\1."),
     (r"^ResGCN\.head\.(\d+)\.layers\.", r"encoder.branches.\1."),
@@ -37,7 +36,7 @@ RESGCN: Rules = (
     (r"\.edge$", ".graph.edges"),
     (r"\.scn\.conv\.gcn\.", ".graph.linear.conv."),
     (r"\.scn\.bn\.", ".graph.norm."),
-    *TEMPORAL,
+    (r"\.tcn\.(conv|bn)\.", r".temporal.\1."),
     (r"\.scn\.", ".graph_"),
     (r"\.tcn\.", ".temporal_"),
     (r"(conv|bn)_down\.", r"in.\1."),
@@ -52,9 +51,9 @@ GAITTR: Rules = (
     (r"^fcn\.", "projection."),
     (r"\.st\.data_bn\.", ".attention.norm."),
     (r"\.st\.attention_conv\.qkv_conv\.", ".attention.qkv.conv."),
-    (r"\.st\.attention_conv\.attn_out\.", ".attention.output.linear.conv."),
+    (r"\.st\.attention_conv\.attn_out\.", ".attention.output.unit.conv."),
     (r"\.st\.bn\.", ".attention.output.norm."),
-    *TEMPORAL,
+    *_mish_units("tcn", "temporal"),
     *_sequential("residual_s", "attention_shortcut"),
     *_mish_units("down", "shortcut"),
 )
@@ -117,7 +116,7 @@ def translate_gpgaitpp(reference: ReferenceConfig) -> Translation:
     config = GPGaitPPConfig(**_part_graph_settings(reference), mask_parts=reference.get("model_cfg.mask"))
     renames = (
         *PART_GRAPH,
-        *TEMPORAL,
+        *_mish_units("tcn", "temporal"),
         *_sequential("residual", "graph_shortcut"),
         *_sequential("residual_s", "temporal_shortcut"),
         *_mish_units("down", "shortcut"),

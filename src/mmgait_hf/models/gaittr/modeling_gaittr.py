@@ -5,18 +5,11 @@ from itertools import pairwise
 
 import torch
 from einops import rearrange
-from torch import Tensor, nn
+from torch import nn
 
 from mmgait_hf.modalities import NUM_JOINTS
 from mmgait_hf.models.gaittr.configuration_gaittr import KEY_REDUCTION, GaitTRConfig
-from mmgait_hf.models.layers.joints import (
-    TEMPORAL_REACH,
-    JointLinear,
-    MishUnit,
-    TemporalMishUnit,
-    normalize_joints,
-    shortcut,
-)
+from mmgait_hf.models.layers.joints import TEMPORAL_REACH, JointUnit, MishUnit, normalize_joints, shortcut
 from mmgait_hf.models.layers.pose_windows import mean_over_time
 from mmgait_hf.models.modeling import Embeddings
 from mmgait_hf.models.poses import PoseModel
@@ -34,17 +27,17 @@ class JointAttention(nn.Module):
         self.heads = heads
         self.widths = [out_channels // KEY_REDUCTION, out_channels // KEY_REDUCTION, out_channels]
         self.norm = nn.BatchNorm1d(in_channels * NUM_JOINTS)
-        self.qkv = JointLinear(in_channels, sum(self.widths), norm=False)
+        self.qkv = JointUnit(in_channels, sum(self.widths), norm=False)
         self.output = MishUnit(out_channels, out_channels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        normed = normalize_joints(self.norm, features.mT).mT.contiguous()  # its statistics are stored by channel first
+    def forward(self, frames: Packed) -> Packed:
+        normed = normalize_joints(self.norm, frames.values.mT).mT  # its statistics are stored by channel first
         queries, keys, values = (
             rearrange(part, "n joint (head c) -> n head joint c", head=self.heads)
-            for part in self.qkv(normed).split(self.widths, -1)
+            for part in self.qkv(frames.with_values(normed)).values.split(self.widths, -1)
         )
         weights = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1)
-        return self.output(rearrange(weights @ values, "n head joint c -> n joint (head c)"))
+        return self.output(frames.with_values(rearrange(weights @ values, "n head joint c -> n joint (head c)")))
 
 
 class GaitTRBlock(nn.Module):
@@ -52,15 +45,15 @@ class GaitTRBlock(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.temporal = TemporalMishUnit(in_channels, in_channels, dropout)
+        self.temporal = MishUnit(in_channels, in_channels, temporal=True, dropout=dropout)
         self.attention = JointAttention(in_channels, out_channels, heads)
         self.attention_shortcut = shortcut(in_channels, out_channels)
         self.shortcut = nn.Identity() if in_channels == out_channels else MishUnit(in_channels, out_channels)
 
     def forward(self, frames: Packed) -> Packed:
-        hidden = self.temporal(frames).add_(frames.values)
-        attended = self.attention(hidden).add_(self.attention_shortcut(hidden))
-        return frames.with_values(attended.add_(self.shortcut(frames.values)))
+        hidden = frames.with_values(self.temporal(frames).values + frames.values)
+        attended = self.attention(hidden).values + self.attention_shortcut(hidden).values
+        return frames.with_values(attended + self.shortcut(frames).values)
 
 
 class GaitTRModel(PoseModel):

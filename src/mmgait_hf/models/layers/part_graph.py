@@ -10,18 +10,16 @@ from torch import Tensor, nn
 
 from mmgait_hf.models.layers.joints import (
     TEMPORAL_REACH,
-    JointLinear,
+    JointUnit,
     MishUnit,
-    TemporalMishUnit,
+    convolve_joints,
+    join_channels,
     mix_joints,
-    normalize_channels,
     normalize_joints,
-    project,
     shortcut,
 )
 from mmgait_hf.models.layers.pose_windows import cut_pieces, sum_per_sequence
 from mmgait_hf.models.layers.windows import RunningMax, Window
-from mmgait_hf.ops.mish import mish
 from mmgait_hf.processing import skeleton
 from mmgait_hf.processing.packed import Packed, to_device
 from mmgait_hf.processing.skeleton import Joints
@@ -46,7 +44,7 @@ class PartGraphConv(nn.Module):
         self.offsets = nn.Parameter(torch.empty(self.adjacency.shape))
         narrow = out_channels // ATTENTION_REDUCTION
         self.queries, self.keys, self.values = (
-            nn.ModuleList(nn.Linear(in_channels, width) for _ in range(RINGS))
+            nn.ModuleList(nn.Conv1d(in_channels, width, 1) for _ in range(RINGS))
             for width in (narrow, narrow, out_channels)
         )
         self.norm = nn.BatchNorm1d(out_channels)
@@ -55,10 +53,10 @@ class PartGraphConv(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.constant_(self.offsets, 1e-6)
 
-    def score(self, features: Tensor) -> Tensor:
+    def score(self, frames: Packed) -> Tensor:
         """Each frame's attention logits: (frames, rings, source, target)."""
         weights, biases = _parameters_of(*self.queries, *self.keys)
-        projected = project(features, torch.cat(weights), torch.cat(biases)).chunk(2 * RINGS, -1)
+        projected = convolve_joints(frames, torch.cat(weights), torch.cat(biases)).values.chunk(2 * RINGS, -1)
         pairs = zip(projected[:RINGS], projected[RINGS:], strict=True)
         return torch.stack([queries @ keys.mT for queries, keys in pairs], 1) / projected[0].shape[-1]
 
@@ -68,10 +66,11 @@ class PartGraphConv(nn.Module):
         weights = (scores.softmax(-2) + (adjacency + self.offsets)).mul(same_part).to(self.offsets.dtype)
         return rearrange(weights, "n ring source target -> n (target ring) source")
 
-    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
+    def forward(self, frames: Packed, mixing: Tensor) -> Packed:
         weights, biases = _parameters_of(*self.values)
-        mixed = rearrange(mix_joints(mixing, features), "n (target ring) c -> n target (ring c)", ring=RINGS)
-        return mish(normalize_channels(self.norm, project(mixed, torch.cat(weights, 1), torch.stack(biases).sum(0))))
+        mixed = rearrange(mix_joints(mixing, frames.values), "n (target ring) c -> n target (ring c)", ring=RINGS)
+        kernel, bias = torch.cat(weights, 1), torch.stack(biases).sum(0)
+        return convolve_joints(frames.with_values(mixed), kernel, bias, self.norm, "mish")
 
 
 def _parameters_of(*layers: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
@@ -98,7 +97,7 @@ class SetBlock(PartBlock):
 
     def follow(self, source: Source, pieces: Sequence[Window]) -> Source:
         def total(frames: Packed) -> Tensor:
-            return sum_per_sequence(frames.with_values(self.graph.score(frames.values)))
+            return sum_per_sequence(frames.with_values(self.graph.score(frames)))
 
         totals = torch.stack([total(source(piece)) for piece in pieces]).sum(0)
         lengths = np.sum([piece.lengths for piece in pieces], 0).reshape(-1, 1, 1, 1)
@@ -107,7 +106,7 @@ class SetBlock(PartBlock):
 
     def forward(self, frames: Packed, mixing: Tensor) -> Packed:
         walks = to_device(np.repeat(np.arange(len(frames.lengths)), frames.lengths), mixing.device)
-        return frames.with_values(self.graph(frames.values, mixing[walks]) + self.shortcut(frames.values))
+        return frames.with_values(self.graph(frames, mixing[walks]).values + self.shortcut(frames).values)
 
 
 class SequenceBlock(PartBlock):
@@ -121,17 +120,15 @@ class SequenceBlock(PartBlock):
         super().__init__()
         half, third = out_channels // 2, out_channels // 3
         self.graph = PartGraphConv(in_channels, half, joints, parts)
-        self.graph_shortcut = JointLinear(in_channels, out_channels - half)
-        self.temporal = TemporalMishUnit(out_channels, third + 1, dropout)
-        self.temporal_shortcut = JointLinear(out_channels, third)
+        self.graph_shortcut = JointUnit(in_channels, out_channels - half)
+        self.temporal = MishUnit(out_channels, third + 1, temporal=True, dropout=dropout)
+        self.temporal_shortcut = JointUnit(out_channels, third)
         self.shortcut = MishUnit(in_channels, out_channels - 2 * third - 1)
 
     def forward(self, frames: Packed) -> Packed:
-        values = frames.values
-        mixed = self.graph(values, self.graph.weigh(self.graph.score(values)))
-        hidden = torch.cat([mixed, self.graph_shortcut(values)], -1)
-        moving = self.temporal(frames.with_values(hidden))
-        return frames.with_values(torch.cat([moving, self.temporal_shortcut(hidden), self.shortcut(values)], -1))
+        mixed = self.graph(frames, self.graph.weigh(self.graph.score(frames)))
+        hidden = join_channels(mixed, self.graph_shortcut(frames))
+        return join_channels(self.temporal(hidden), self.temporal_shortcut(hidden), self.shortcut(frames))
 
 
 BuildBlock = Callable[[int, int, Joints, Sequence[Joints]], PartBlock]

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmgait_hf.models.layers.joints import strided_lengths
 from mmgait_hf.models.layers.windows import Span, Window, cut_windows
+from mmgait_hf.ops.joint_convolution import strided_lengths
 from mmgait_hf.processing.packed import Packed, to_device
 
 # Pieces of a long walk overlap by a model's temporal reach; this many times the reach limits the repeated work.
@@ -29,8 +29,8 @@ def group_walks(poses: Packed, size: int | None) -> Iterator[Packed]:
 
 def cut_pieces(lengths: Sequence[int], size: int | None, reach: int) -> list[Window]:
     """The windows of one group from ``group_walks``. Only a group of one walk has several."""
-    is_whole = size is None or len(lengths) > 1
-    return list(cut_windows(lengths, None if is_whole else max(size or 1, PIECE_PER_REACH * reach)))
+    piece = max(size, PIECE_PER_REACH * reach) if size and len(lengths) == 1 else None
+    return list(cut_windows(lengths, piece))
 
 
 def sum_per_sequence(features: Packed) -> Tensor:

@@ -6,16 +6,15 @@ from typing import Literal
 
 import torch
 from einops import rearrange
-from torch import Tensor, nn
+from torch import nn
 
 from mmgait_hf.models.layers.joints import (
     TEMPORAL_REACH,
-    JointLinear,
-    TemporalConv,
+    JointUnit,
+    join_channels,
     mix_joints,
     normalize_channels,
     shortcut,
-    skip_frames,
 )
 from mmgait_hf.processing.packed import Packed, to_device
 from mmgait_hf.processing.skeleton import adjacency
@@ -34,32 +33,18 @@ class GraphConv(nn.Module):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.edges = nn.Parameter(torch.empty(ADJACENCY.shape))
-        self.linear = JointLinear(in_channels, RINGS * out_channels, norm=False)
+        self.linear = JointUnit(in_channels, RINGS * out_channels, norm=False)
         self.norm = nn.BatchNorm1d(out_channels)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         nn.init.ones_(self.edges)
 
-    def forward(self, features: Tensor) -> Tensor:
-        weights = (self.edges * to_device(ADJACENCY, features.device).to(self.edges.dtype))[:RINGS]
-        messages = rearrange(self.linear(features), "n source (ring c) -> n (source ring) c", ring=RINGS)
+    def forward(self, frames: Packed) -> Packed:
+        weights = (self.edges * to_device(ADJACENCY, self.edges.device).to(self.edges.dtype))[:RINGS]
+        messages = rearrange(self.linear(frames).values, "n source (ring c) -> n (source ring) c", ring=RINGS)
         mixed = mix_joints(rearrange(weights, "ring source target -> target (source ring)"), messages)
-        return normalize_channels(self.norm, mixed).relu_()
-
-
-class TemporalUnit(nn.Module):
-    """A temporal convolution, BatchNorm, an optional residual, then ReLU."""
-
-    def __init__(self, channels: int, stride: int) -> None:
-        super().__init__()
-        self.conv = TemporalConv(channels, channels, stride)
-        self.norm = nn.BatchNorm1d(channels)
-
-    def forward(self, frames: Packed, residual: Tensor | None = None) -> Packed:
-        frames = self.conv(frames)
-        values = normalize_channels(self.norm, frames.values)
-        return frames.with_values((values if residual is None else values + residual).relu_())
+        return frames.with_values(normalize_channels(self.norm, mixed).relu_())
 
 
 class BasicBlock(nn.Module):
@@ -67,14 +52,12 @@ class BasicBlock(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int, stride: int = 1, residual: bool = True) -> None:
         super().__init__()
-        self.stride = stride
         self.graph = GraphConv(in_channels, out_channels)
-        self.temporal = TemporalUnit(out_channels, stride)
-        self.shortcut = shortcut(in_channels, out_channels) if residual else None
+        self.temporal = JointUnit(out_channels, out_channels, "relu", temporal=True, stride=stride)
+        self.shortcut = shortcut(in_channels, out_channels, stride) if residual else None
 
     def forward(self, frames: Packed) -> Packed:
-        residual = None if self.shortcut is None else self.shortcut(skip_frames(frames, self.stride))
-        return self.temporal(frames.with_values(self.graph(frames.values)), residual)
+        return self.temporal(self.graph(frames), self.shortcut(frames).values if self.shortcut else None)
 
 
 class BottleneckBlock(nn.Module):
@@ -83,21 +66,18 @@ class BottleneckBlock(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, stride: int, reduction: int) -> None:
         super().__init__()
         narrow = out_channels // reduction
-        self.stride = stride
-        self.graph_in = JointLinear(in_channels, narrow, slope=0.0)
+        self.graph_in = JointUnit(in_channels, narrow, "relu")
         self.graph = GraphConv(narrow, narrow)
-        self.graph_out = JointLinear(narrow, out_channels, slope=0.0)
+        self.graph_out = JointUnit(narrow, out_channels, "relu")
         self.graph_shortcut = shortcut(in_channels, out_channels)
-        self.temporal_in = JointLinear(out_channels, narrow, slope=0.0)
-        self.temporal = TemporalUnit(narrow, stride)
-        self.temporal_out = JointLinear(narrow, out_channels, slope=0.0)
-        self.temporal_shortcut = JointLinear(out_channels, out_channels) if stride > 1 else nn.Identity()
+        self.temporal_in = JointUnit(out_channels, narrow, "relu")
+        self.temporal = JointUnit(narrow, narrow, "relu", temporal=True, stride=stride)
+        self.temporal_out = JointUnit(narrow, out_channels, "relu")
+        self.temporal_shortcut = shortcut(out_channels, out_channels, stride)
 
     def forward(self, frames: Packed) -> Packed:
-        values = self.graph_out(self.graph(self.graph_in(frames.values)), self.graph_shortcut(frames.values))
-        residual = self.temporal_shortcut(skip_frames(frames.with_values(values), self.stride))
-        hidden = self.temporal(frames.with_values(self.temporal_in(values)))
-        return hidden.with_values(self.temporal_out(hidden.values, residual))
+        frames = self.graph_out(self.graph(self.graph_in(frames)), self.graph_shortcut(frames).values)
+        return self.temporal_out(self.temporal(self.temporal_in(frames)), self.temporal_shortcut(frames).values)
 
 
 class ResGCN(nn.Module):
@@ -141,7 +121,7 @@ class ResGCN(nn.Module):
     def forward(self, inputs: Sequence[Packed]) -> Packed:
         """A frame of (joints, channels) for every ``self.stride`` frames of the inputs."""
         features = [
-            branch(frames.with_values(normalize_channels(norm, frames.values))).values
+            branch(frames.with_values(normalize_channels(norm, frames.values)))
             for norm, branch, frames in zip(self.input_norms, self.branches, inputs, strict=True)
         ]
-        return self.trunk(inputs[0].with_values(torch.cat(features, -1)))
+        return self.trunk(join_channels(*features))
