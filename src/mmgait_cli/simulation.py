@@ -28,7 +28,7 @@ def simulate(
     mask_noise: Annotated[float, Option(help="0 is exact, 1 a good segmenter, 2 to 3 background subtraction.")] = 1,
     missing_rate: Annotated[float, Option(help="The share of walks that lose one of the 13 streams.")] = 0.05,
     sheet: Annotated[Path | None, Option(help="Also save a contact sheet, as .png or .jpg.")] = None,
-    workers: Annotated[int | None, Option(help="Processes. [default: one a core, up to 6]")] = None,
+    workers: Annotated[int | None, Option(help="Processes. [default: one a core, up to 4]")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace data written with other settings.")] = False,
 ) -> None:
     """Simulate people walking past five sensors."""

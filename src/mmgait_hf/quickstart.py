@@ -1,1 +1,45 @@
-"""The whole path on simulated people."""
+"""The whole path on simulated people: data, training, evaluation and report."""
+
+from pathlib import Path
+
+from mmgait_hf.evaluation.benchmark import evaluate_model
+from mmgait_hf.evaluation.results import Evaluation
+from mmgait_hf.models.loading import load_model
+from mmgait_hf.simulation import simulate
+from mmgait_hf.training.loop import train
+
+TRAIN_PEOPLE, TEST_PEOPLE = 64, 32
+
+
+def simulate_people(folder: Path) -> object:
+    """The quickstart's dataset: four of the ten views and short walks, to keep it quick."""
+    return simulate(folder, subjects=TRAIN_PEOPLE + TEST_PEOPLE, train_subjects=TRAIN_PEOPLE, views=4, frames=16)
+
+
+def quickstart(workdir: str | Path = "mmgait-quickstart") -> Evaluation:
+    """Fill ``workdir`` with ``mmgait/``, ``bnu-ivc/omnigait/``, ``report.html`` and ``results.json``.
+
+    The two folders have the names that the real ones would have on the Hub, so the same code loads either.
+    Running it again picks up where it stopped.
+    """
+    workdir = Path(workdir).expanduser()
+    data, model_folder = workdir / "mmgait", workdir / "bnu-ivc" / "omnigait"
+
+    print(f"1/3 Simulating {TRAIN_PEOPLE + TEST_PEOPLE} people in all 13 streams.")
+    print(simulate_people(data))
+
+    print("\n2/3 Training a tiny OmniGait from scratch.")
+    train("omnigait-tiny", data, model_folder)
+
+    print(f"\n3/3 Evaluating on {TEST_PEOPLE} people that it has not seen. Chance is {100 / TEST_PEOPLE:.1f}%.")
+    evaluation = evaluate_model(*load_model(model_folder), data)
+    evaluation.save_json(workdir / "results.json")
+    evaluation.save_report(workdir / "report.html")
+    evaluation.print()
+    print(
+        f"\nOpen {workdir / 'report.html'}. Everything here is simulated: not MMGait's data, weights or results.\n"
+        f"From {workdir}, try:\n"
+        '  load_dataset("mmgait", "lidar_pcd")\n'
+        '  AutoModel.from_pretrained("bnu-ivc/omnigait")  # after `import mmgait_hf`'
+    )
+    return evaluation

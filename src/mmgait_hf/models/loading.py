@@ -1,10 +1,12 @@
 """Opening a model folder strictly."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors import SafetensorError
-from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
+from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, logging
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.hub.resolve import resolve_folder
@@ -13,15 +15,28 @@ from mmgait_hf.models.registry import get_family
 from mmgait_hf.processing.processor import GaitProcessor
 
 
+@contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """Our weights load and save in a moment, and transformers' bars would break up the training bar."""
+    was_enabled = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            logging.enable_progress_bar()
+
+
 def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
     """A model in evaluation mode, with its processor. No code in the folder runs, and every weight must fit."""
     remedy = "`mmgait train` and `mmgait import-checkpoint` write one."
     folder = resolve_folder(name, "model", CONFIG_NAME, remedy)
     try:
         family = get_family(json.loads((folder / CONFIG_NAME).read_bytes()).get("model_type"))
-        model, report = family.from_pretrained(
-            folder, output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True
-        )
+        with without_progress_bars():
+            model, report = family.from_pretrained(
+                folder, output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True
+            )
     except (json.JSONDecodeError, SafetensorError) as error:
         raise MMGaitError(f"The model in {folder} is damaged: {error}. Copy it again.") from error
     if problems := [f"{kind.replace('_', ' ')}: {sorted(keys)[:3]}" for kind, keys in report.items() if keys]:

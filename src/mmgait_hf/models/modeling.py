@@ -13,6 +13,7 @@ from mmgait_hf.hub.auto_map import LoadsFromPackage
 from mmgait_hf.losses.softmax import softmax_loss
 from mmgait_hf.losses.triplet import triplet_loss
 from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.layers.recompute import Recomputing
 from mmgait_hf.models.routing import choose_outputs, unpack_labels, unpack_streams
 from mmgait_hf.processing.packed import Packed
 
@@ -88,6 +89,13 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
             logits = self.neck.classifier(torch.cat(list(necked.values())))
             losses["softmax"] = softmax_loss(logits, labels, config.logit_scale, config.label_smoothing)
         return losses
+
+    def recompute_activations(self, enabled: bool = True) -> bool:
+        """Save memory in training, with the same gradients and BatchNorm statistics. False if this family cannot."""
+        able = [module for module in self.modules() if isinstance(module, Recomputing)]
+        for module in able:
+            module.recomputes = enabled
+        return bool(able)
 
     def _init_weights(self, module: nn.Module) -> None:
         """The reference's initialisation. Only ``nn.init`` may write here: it leaves loaded weights alone."""

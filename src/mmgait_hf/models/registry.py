@@ -5,8 +5,19 @@ from transformers import AutoConfig, AutoModel, AutoProcessor
 from mmgait_hf.errors import unknown_name
 from mmgait_hf.models.crossmodal import CrossModalModel
 from mmgait_hf.models.gaitbase import DeepGaitV2Model, GaitBaseModel, SkeletonGaitModel
+from mmgait_hf.models.gaitgl import GaitGLModel
+from mmgait_hf.models.gaitgraph import GaitGraphModel
+from mmgait_hf.models.gaitgraph2 import GaitGraph2Model
+from mmgait_hf.models.gaitpart import GaitPartModel
+from mmgait_hf.models.gaitset import GaitSetModel
+from mmgait_hf.models.gaittr import GaitTRModel
+from mmgait_hf.models.gpgait import GPGaitModel
+from mmgait_hf.models.gpgaitpp import GPGaitPPModel
+from mmgait_hf.models.lidargaitpp import LidarGaitPPModel
 from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.models.multigaitpp import MultiGaitPPModel
 from mmgait_hf.models.omnigait import OmniGaitModel
+from mmgait_hf.models.pointfusion import PointFusionModel
 
 FAMILIES: tuple[type[GaitModel], ...] = (
     OmniGaitModel,
@@ -14,6 +25,17 @@ FAMILIES: tuple[type[GaitModel], ...] = (
     DeepGaitV2Model,
     SkeletonGaitModel,
     CrossModalModel,
+    GaitSetModel,
+    GaitPartModel,
+    GaitGLModel,
+    MultiGaitPPModel,
+    GaitGraphModel,
+    GaitGraph2Model,
+    GaitTRModel,
+    GPGaitModel,
+    GPGaitPPModel,
+    LidarGaitPPModel,
+    PointFusionModel,
 )
 
 MODELS = {family.config_class.model_type: family for family in FAMILIES}

@@ -18,7 +18,8 @@ def convolve(frames: Tensor, kernel: Tensor, bias: Tensor | None = None, stride:
     """A differentiable convolution, padded with zeros to keep the size."""
     if kernels_apply(frames, kernel) and winograd.wins(frames, kernel, stride):
         return winograd.WinogradConvolution.apply(frames, kernel, bias)
-    return convolve_plainly(frames, kernel, bias, stride)
+    # Through a flat view, the gradient has the kernel's strides rather than the frames', as DDP's buckets expect.
+    return convolve_plainly(frames, kernel.flatten().view_as(kernel), bias, stride)
 
 
 class FrozenConvolution:

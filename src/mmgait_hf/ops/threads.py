@@ -14,6 +14,7 @@ CACHE_LINE = 64
 
 # Numba's fallback threading layer aborts the process if two Python threads enter it at once.
 _one_kernel_at_a_time = threading.RLock()
+_kernels_enabled = True
 
 
 @contextmanager
@@ -31,11 +32,22 @@ def kernel_threads() -> Iterator[int]:
         yield threads
 
 
+@contextmanager
+def without_kernels() -> Iterator[None]:
+    """Run the plain PyTorch version of every kernel, in all threads, for comparison."""
+    global _kernels_enabled
+    before, _kernels_enabled = _kernels_enabled, False
+    try:
+        yield
+    finally:
+        _kernels_enabled = before
+
+
 def kernels_apply(*tensors: Tensor) -> bool:
     """Whether these are real float32 tensors on the CPU, outside autocast and tracing."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"):
         return False
-    return all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
+    return _kernels_enabled and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
 
 
 def empty_floats(*shape: int) -> np.ndarray:

@@ -169,7 +169,6 @@ def _evaluate(trainer: Trainer, step: int, folder: RunFolder, data: str | Path) 
         f"rank1/{task}/{condition}": figures["rank1"]
         for task, conditions in evaluation.results.items()
         for condition, figures in conditions.items()
-        if figures["rank1"] is not None
     }
     trainer.accelerator.log(rank1, step)
     if trainer.accelerator.is_main_process and rank1:

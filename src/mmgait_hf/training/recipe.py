@@ -7,7 +7,9 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 from mmgait_hf.data.sampler import Sampling
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.registry import get_family
+from mmgait_hf.processing.augment_clouds import CloudAugmentation
 from mmgait_hf.processing.augment_images import ImageAugmentation
+from mmgait_hf.processing.augment_poses import PoseAugmentation
 from mmgait_hf.settings import Settings
 from mmgait_hf.training.optimization import OptimizerSettings, Schedule, StepSchedule
 
@@ -16,13 +18,17 @@ class Augmentations(Settings):
     """One augmentation for each kind of stream."""
 
     image: ImageAugmentation = ImageAugmentation()
+    pose: PoseAugmentation = PoseAugmentation()
+    cloud: CloudAugmentation = CloudAugmentation()
 
 
 class Recipe(Settings):
     """The typed form of a recipe file."""
 
-    INCIDENTAL: ClassVar = frozenset({"description", "log_every", "save_every", "eval_every", "protocol", "workers"})
-    """Settings that do not change the weights, and so may change when a run resumes."""
+    INCIDENTAL: ClassVar = frozenset(
+        {"description", "recompute", "compile", "log_every", "save_every", "eval_every", "protocol", "workers"}
+    )
+    """Settings that do not change what is learnt, and so may change when a run resumes."""
 
     description: str = ""
     model: dict[str, Any]
@@ -36,6 +42,10 @@ class Recipe(Settings):
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] | Literal[False] = "auto"
     """``auto`` is bf16 or else fp16 on a GPU, and float32 on a CPU. YAML reads a bare ``no`` as false."""
     freeze_batch_norm: bool = False
+    recompute: bool = False
+    """Compute the residual backbone's activations again in the backward pass, instead of keeping them."""
+    compile: bool = False
+    """Run the residual blocks through ``torch.compile``."""
     log_every: PositiveInt = 100
     save_every: PositiveInt = 1000
     eval_every: NonNegativeInt = 0

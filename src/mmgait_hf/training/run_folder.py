@@ -43,12 +43,15 @@ class RunFolder:
             "recipe": recipe.model_dump(mode="json", exclude=set(Recipe.INCIDENTAL)),
         }
         record = self.path / "run.json"
-        for draft in self.path.glob("**/.*.partial"):
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
-        if not record.is_file() and any(entry.name != LOCK_FILE for entry in self.path.iterdir()):
+        others = (entry for entry in self.path.iterdir() if not entry.name.startswith((LOCK_FILE, ".run.json.")))
+        if not record.is_file() and any(others):
             raise MMGaitError(f"{self.path} holds other files. Choose a new or empty --output.")
-        if self.checkpoints or (self.path / CONFIG_NAME).exists():
+        if self.checkpoints:
             self._check_same_run(json.loads(record.read_bytes()), identity)
+        elif (self.path / CONFIG_NAME).exists():
+            raise MMGaitError(f"{self.path} holds a model, but no checkpoints to resume. Choose a new --output.")
+        for draft in list(self.path.glob("**/.*.partial")):
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
         write_text(record, json.dumps(identity, indent=2))
         write_text(self.path / "recipe.yaml", yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
 

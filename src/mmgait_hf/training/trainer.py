@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils import broadcast
 from torch import Tensor, nn
 
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.models.layers.backbone import ResidualBlock
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.ranks import gather_rows
 from mmgait_hf.training.recipe import Recipe
@@ -22,10 +25,13 @@ class Trainer:
             if accelerator.num_processes > 1:
                 nn.SyncBatchNorm.convert_sync_batchnorm(model)
         model.to(accelerator.device).train()
-        if recipe.freeze_batch_norm:
-            for module in model.modules():
-                if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                    module.eval()
+        if recipe.recompute and not model.recompute_activations():
+            raise MMGaitError(f"recompute is for models with the residual backbone, not {model.config.model_type}.")
+        for module in model.modules():
+            if recipe.freeze_batch_norm and isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.eval()
+            if recipe.compile and isinstance(module, ResidualBlock):
+                module.compile()
         optimizer = recipe.optimizer.build(model.parameters())
         # The schedule stays out of `prepare`, which would step it once for each rank.
         self.schedule = recipe.schedule.build(optimizer, recipe.steps)
@@ -56,7 +62,9 @@ class Trainer:
         return {name: part for name, part in parts.items() if part is not None}
 
     def snapshot(self) -> GaitModel:
-        """A float32 copy for evaluation, free of the wrappers that training adds."""
+        """A float32 copy for evaluation, free of the wrappers that training adds. Every rank must call it."""
         copy = type(self.model)(self.model.config)
         copy.load_state_dict(self.model.state_dict())
-        return copy.to(self.accelerator.device).eval()
+        copy.to(self.accelerator.device)
+        broadcast(list(copy.buffers()))  # without synchronised BatchNorm, each rank has its own statistics
+        return copy.eval()

@@ -6,6 +6,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from mmgait_hf.models.layers.convolution import ConvUnit
+from mmgait_hf.models.layers.recompute import Recomputing
 from mmgait_hf.models.layers.temporal import TemporalConvUnit, with_neighbours
 from mmgait_hf.processing.packed import Packed
 
@@ -27,16 +28,28 @@ class ResidualBlock(nn.Module):
         self.shortcut = ConvUnit(in_channels, out_channels, 1, stride, slope=None) if changes_shape else nn.Identity()
 
     def forward(self, frames: Packed) -> Packed:
-        hidden = frames.with_values(self.first(self._context(frames)))
+        return self._after_first(frames.with_values(self.first(self._context(frames))), self.shortcut(frames.values))
+
+    def begin(self, frames: Packed) -> tuple[Packed, Packed]:
+        """Both branches up to their first BatchNorm. So far sequences do not affect each other, even in training."""
+        shortcut = self.shortcut.convolve(frames.values) if isinstance(self.shortcut, ConvUnit) else frames.values
+        return frames.with_values(self.first.convolve(self._context(frames))), frames.with_values(shortcut)
+
+    def resume(self, main: Packed, shortcut: Packed) -> Packed:
+        """The rest of ``forward``, after ``begin``."""
+        residual = self.shortcut.finish(shortcut.values) if isinstance(self.shortcut, ConvUnit) else shortcut.values
+        return self._after_first(main.with_values(self.first.finish(main.values)), residual)
+
+    def _after_first(self, hidden: Packed, residual: Tensor) -> Packed:
         if self.temporal:
             hidden = hidden.with_values(self.temporal(with_neighbours(hidden), residual=hidden.values))
-        return frames.with_values(self.second(self._context(hidden), residual=self.shortcut(frames.values)))
+        return hidden.with_values(self.second(self._context(hidden), residual=residual))
 
     def _context(self, frames: Packed) -> Tensor:
         return with_neighbours(frames) if self.kind == "3d" else frames.values
 
 
-class Stages(nn.Sequential):
+class Stages(Recomputing, nn.Sequential):
     """Stages of residual blocks. The first block of a stage sets its width and stride."""
 
     def __init__(
@@ -55,13 +68,18 @@ class Stages(nn.Sequential):
         self.temporal_reach = len(self) * TEMPORAL_REACH[kind]
         """How many frames on each side of a frame affect its features."""
 
+    def forward(self, frames: Packed, skip: int = 0) -> Packed:
+        for block in list(self)[skip:]:
+            frames = self.recomputed(block, frames)
+        return frames
+
     def jointly(self, batches: Sequence[Packed]) -> list[Packed]:
         """Run several streams as one batch. In training, BatchNorm statistics that mix them are what aligns them."""
         features = self(Packed.join(batches)).values.split([len(batch.values) for batch in batches])
         return [batch.with_values(values) for batch, values in zip(batches, features, strict=True)]
 
 
-class Stem(nn.Module):
+class Stem(Recomputing, nn.Module):
     """The full-resolution start of the backbone: one convolution, then a stage of 2D blocks."""
 
     def __init__(
@@ -79,4 +97,10 @@ class Stem(nn.Module):
         self.blocks = Stages(hidden_channels, [out_channels], [stride], [depth])
 
     def forward(self, frames: Packed) -> Packed:
-        return self.blocks(frames.with_values(self.pool(self.entry(frames.values))))
+        return self.recomputed(self._run, frames)
+
+    def _run(self, frames: Packed) -> Packed:
+        frames = frames.with_values(self.pool(self.entry(frames.values)))
+        for block in self.blocks:  # not through `Stages.forward`, which would recompute them once more
+            frames = block(frames)
+        return frames

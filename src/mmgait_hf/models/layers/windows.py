@@ -31,7 +31,8 @@ class Window:
 
     def within(self, lengths: Sequence[int], margin: int = 0) -> "Window":
         """Widen each span by ``margin``, cut it to its sequence's length, and drop it if nothing is left."""
-        cut = (Span(row, max(start - margin, 0), min(stop + margin, lengths[row])) for row, start, stop in self.spans)
+        present = (span for span in self.spans if span.sequence < len(lengths))
+        cut = (Span(row, max(start - margin, 0), min(stop + margin, lengths[row])) for row, start, stop in present)
         return Window(tuple(span for span in cut if span.start < span.stop))
 
     def rows(self, frames: Packed) -> np.ndarray:
@@ -74,7 +75,7 @@ class RunningMax:
         self._maxima: dict[int, Tensor] = {}
 
     def add(self, window: Window, features: Packed) -> None:
-        for span, maximum in zip(window.spans, _maxima(features), strict=True):
+        for span, maximum in zip(window.spans, max_per_sequence(features), strict=True):
             earlier = self._maxima.get(span.sequence)
             self._maxima[span.sequence] = maximum if earlier is None else torch.maximum(earlier, maximum)
 
@@ -84,17 +85,18 @@ class RunningMax:
 
 def max_per_sequence(features: Packed) -> Tensor:
     """Each sequence's maximum over time, for features that are already computed."""
-    return torch.stack(list(_maxima(features)))
-
-
-def _maxima(features: Packed) -> Sequence[Tensor]:
-    def maximum(values: Tensor, dim: int) -> Tensor:
-        # `max` keeps only the winners' indices for the backward pass; `amax` is faster without one.
-        return values.max(dim).values if values.requires_grad else values.amax(dim)
-
+    if features.values.ndim == 4 and not features.values.is_contiguous():
+        # Reducing in memory order is faster, and keeps the result and the gradient channels-last.
+        pixels = features.with_values(features.values.permute(0, 2, 3, 1).contiguous())
+        return max_per_sequence(pixels).permute(0, 3, 1, 2)
     if features.has_equal_lengths:
-        return maximum(features.stacked(), 1).unbind()
-    return [maximum(sequence, 0) for sequence in features.split()]
+        return _maximum(features.stacked(), 1)
+    return torch.stack([_maximum(sequence, 0) for sequence in features.split()])
+
+
+def _maximum(values: Tensor, dim: int) -> Tensor:
+    # `max` keeps only the winners' indices for the backward pass; `amax` is faster without one.
+    return values.max(dim).values if values.requires_grad else values.amax(dim)
 
 
 def max_over_time(encode: Callable[..., Packed], streams: Sequence[Packed], size: int | None, reach: int = 0) -> Tensor:
@@ -104,6 +106,9 @@ def max_over_time(encode: Callable[..., Packed], streams: Sequence[Packed], size
     affect its features; windows overlap by that much, so the result does not depend on ``size``.
     """
     lengths = longest(streams)
+    if size is None or size >= sum(lengths):
+        (whole,) = cut_windows(lengths, None)
+        return max_per_sequence(encode(*map(whole.take, streams)))
     pooled = RunningMax()
     for window in cut_windows(lengths, size):
         padded = window.within(lengths, margin=reach)

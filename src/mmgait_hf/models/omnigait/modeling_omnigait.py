@@ -9,14 +9,18 @@ from torch import Tensor, nn
 
 from mmgait_hf.modalities import get_stream, streams_of
 from mmgait_hf.models.images import ImageModel
-from mmgait_hf.models.layers.backbone import Stages, Stem
+from mmgait_hf.models.layers.backbone import ResidualBlock, Stages, Stem
 from mmgait_hf.models.layers.convolution import ConvUnit
 from mmgait_hf.models.layers.parts import BNNeck, PartLinear, pool_strips
-from mmgait_hf.models.layers.windows import RunningMax, Window, cut_windows, longest
+from mmgait_hf.models.layers.recompute import Recomputing
+from mmgait_hf.models.layers.windows import RunningMax, cut_windows, longest, max_per_sequence
 from mmgait_hf.models.modeling import Embeddings
 from mmgait_hf.models.omnigait.configuration_omnigait import OmniGaitConfig
 from mmgait_hf.models.omnigait.repeats import RepeatingStream
 from mmgait_hf.processing.packed import Packed
+
+Lengths = Mapping[str, Sequence[int]]
+"""For each output, the length of each walk."""
 
 
 class GatedFusion(nn.Module):
@@ -36,7 +40,7 @@ class GatedFusion(nn.Module):
         return torch.addcmul(mixed, anchor_weight, anchor).addcmul_(partner_weight, partner)
 
 
-class OmniGaitModel(ImageModel):
+class OmniGaitModel(Recomputing, ImageModel):
     """Embeds each image stream, and the anchor fused with each other stream, into one space.
 
     A fusion is as long as its longer stream: frames pair by index, and the shorter stream repeats from its start.
@@ -59,30 +63,51 @@ class OmniGaitModel(ImageModel):
 
     def encode(self, streams: Mapping[str, Packed], outputs: Sequence[str]) -> Embeddings:
         lengths = {output: longest([streams[name] for name in streams_of(output)]) for output in outputs}
-        sources = {}
-        for name, frames in streams.items():
-            if uses := [lengths[output] for output in outputs if name in streams_of(output)]:
-                sources[name] = RepeatingStream(frames, _longest_of(uses), partial(self._stem, name))
+        maps = self._pool_as_one_batch(streams, lengths) if self.training else self._pool_by_window(streams, lengths)
+        parts = self.projection(pool_strips(maps, [self.config.num_parts]))
+        return dict(zip(outputs, parts.split([len(walks) for walks in lengths.values()]), strict=True))
 
-        pooled = {output: RunningMax() for output in outputs}
+    def _pool_by_window(self, streams: Mapping[str, Packed], lengths: Lengths) -> Tensor:
+        """The last feature map's maximum over time, for each walk of each output."""
+        stems, pooled = self._lazy_stems(streams, lengths), {output: RunningMax() for output in lengths}
         for window in cut_windows(_longest_of(lengths.values()), self.window_size(self.config.stem_channels[1])):
-            parts = {output: part for output in outputs if (part := window.within(lengths[output])).spans}
-            maps = (self._features(output, sources, window, part) for output, part in parts.items())
-            for (output, part), features in zip(parts.items(), self._backbone(maps), strict=True):
-                pooled[output].add(part, features)
-        return {
-            name: self.projection(pool_strips(maps.result(), [self.config.num_parts])) for name, maps in pooled.items()
-        }
+            for output, maximum in pooled.items():
+                if (part := window.within(lengths[output])).spans:
+                    features = self._fuse(*(stems[name].features(window, part) for name in streams_of(output)))
+                    maximum.add(part, self.backbone(features))
+        return torch.cat([maximum.result() for maximum in pooled.values()])
+
+    def _pool_as_one_batch(self, streams: Mapping[str, Packed], lengths: Lengths) -> Tensor:
+        """The same, with all outputs in one batch: BatchNorm statistics that mix the streams are what aligns them."""
+        first = self.backbone[0]
+        assert isinstance(first, ResidualBlock)
+
+        def up_to_second_block() -> Packed:
+            # Outputs are joined only after the strided convolutions, where they are half the size.
+            stems = self._lazy_stems(streams, lengths)
+            (window,) = cut_windows(_longest_of(lengths.values()), None)
+            branches = []
+            for output, walks in lengths.items():
+                maps = (stems[name].features(window, window.within(walks)) for name in streams_of(output))
+                branches.append(self.recomputed(lambda *maps: first.begin(self._fuse(*maps)), *maps))
+            main, shortcut = map(Packed.join, zip(*branches, strict=True))
+            branches.clear()
+            return first.resume(main, shortcut)
+
+        return max_per_sequence(self.backbone(self.recomputed(up_to_second_block), skip=1))
+
+    def _lazy_stems(self, streams: Mapping[str, Packed], lengths: Lengths) -> dict[str, RepeatingStream]:
+        stems = {}
+        for name, frames in streams.items():
+            if uses := [walks for output, walks in lengths.items() if name in streams_of(output)]:
+                stems[name] = RepeatingStream(frames, _longest_of(uses), partial(self._stem, name))
+        return stems
 
     def _stem(self, name: str, frames: Packed) -> Packed:
         return self.stems[name](self.normalize(name, frames))
 
-    def _features(self, output: str, sources: Mapping[str, RepeatingStream], window: Window, part: Window) -> Packed:
-        maps = [sources[name].features(window, part) for name in streams_of(output)]
-        return maps[0] if len(maps) == 1 else maps[0].with_values(self.fusion(maps[0].values, maps[1].values))
-
-    def _backbone(self, maps: Iterable[Packed]) -> Iterable[Packed]:
-        return self.backbone.jointly(list(maps)) if self.training else map(self.backbone, maps)
+    def _fuse(self, first: Packed, partner: Packed | None = None) -> Packed:
+        return first if partner is None else first.with_values(self.fusion(first.values, partner.values))
 
 
 def _longest_of(lengths: Iterable[Sequence[int]]) -> tuple[int, ...]:

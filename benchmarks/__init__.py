@@ -1,0 +1,1 @@
+"""Speed, memory and learning benchmarks. Run them from the repository's root, on an idle machine."""
