@@ -13,8 +13,6 @@ from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.processing.poses import PoseProcessor
 from mmgait_hf.processing.processor import GaitProcessor
 
-# How many frames are computed at once: on a CPU, what its caches favour.
-CPU_WINDOW_FRAMES = 256
 GPU_WINDOW_FRAMES = 8192
 
 
@@ -55,9 +53,11 @@ class PoseModel(GaitModel):
     """The base of the families that take poses."""
 
     config: PoseConfig
+    cpu_window_frames = 256
+    """Few enough that the features stay in cache, and enough to outweigh the cost of calling each layer."""
 
     def window_size(self) -> int | None:
         """How many frames to compute at once; ``None`` for all of them."""
         if not is_inferring(self):
             return None
-        return CPU_WINDOW_FRAMES if self.device.type == "cpu" else GPU_WINDOW_FRAMES
+        return self.cpu_window_frames if self.device.type == "cpu" else GPU_WINDOW_FRAMES

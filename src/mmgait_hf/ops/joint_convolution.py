@@ -4,6 +4,7 @@ Kernels are (out, in, taps), with zeros beyond the ends of each walk. One tap ma
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -52,9 +53,8 @@ def convolve_plainly(values: Tensor, lengths: Sequence[int], kernel: Tensor, bia
 
 
 def can_fuse(values: Tensor, kernel: Tensor) -> bool:
-    return (
-        not torch.is_grad_enabled() and kernels_apply(values, kernel) and REGISTER_FLOATS > 0 and values.shape[1] > ROWS
-    )
+    suits_kernel = REGISTER_FLOATS > 0 and values.shape[1] > ROWS
+    return suits_kernel and not torch.is_grad_enabled() and kernels_apply(values, kernel)
 
 
 def convolve_fused(
@@ -72,26 +72,28 @@ def convolve_fused(
     These layers are small and every batch has a new shape, so oneDNN would spend most of its time compiling.
     """
     out_channels, in_channels, taps = kernel.shape
-    counts = strided_lengths(lengths, stride)
-    shape = (sum(counts), values.shape[1], out_channels)
-    # The kernel checks no index.
-    if (len(values), values.shape[2]) != (sum(lengths), in_channels) or not (
-        residual is None or residual.shape == shape
-    ):
+    spans = _spans(tuple(lengths), stride)
+    shape = (len(spans), values.shape[1], out_channels)
+    fits = values.shape[::2] == (sum(lengths), in_channels) and len(scale) == len(shift) == out_channels
+    if not fits or (residual is not None and residual.shape != shape):  # the kernel checks no index
         raise ValueError(f"Features {list(values.shape)}, their lengths and residual do not fit {list(kernel.shape)}.")
 
     columns = -(-out_channels // LINE) * LINE
     lanes = panel_lanes(columns)
     panels = empty_floats(columns // len(lanes), taps, in_channels, len(lanes))
     joint_kernels.pack_panels(_array(kernel), _array(scale), panels)
-    ends = np.cumsum([0, *lengths])
-    spans = np.stack([np.repeat(ends[:-1], counts), _rows(ends[:-1], counts, stride), np.repeat(ends[1:], counts)], 1)
     out = empty_floats(*shape)
     added = np.empty((0, 0, 0), np.float32) if residual is None else _array(residual)
     with kernel_threads() as threads:
         code = _ACTIVATION_CODES[activation]
         joint_kernels.convolve(_array(values), spans, panels, _array(shift), added, code, out, threads, lanes)
     return torch.from_numpy(out)
+
+
+@lru_cache(maxsize=16)
+def _spans(lengths: tuple[int, ...], stride: int) -> np.ndarray:
+    ends, counts = np.cumsum([0, *lengths]), strided_lengths(lengths, stride)
+    return np.stack([np.repeat(ends[:-1], counts), _rows(ends[:-1], counts, stride), np.repeat(ends[1:], counts)], 1)
 
 
 def _array(tensor: Tensor) -> np.ndarray:

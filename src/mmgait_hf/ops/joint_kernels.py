@@ -80,4 +80,4 @@ def _mish(x):
     e *= e
     e *= e
     gain = e * (e + float32(2))
-    return x * gain / (gain + float32(2))
+    return x * (gain / (gain + float32(2)))

@@ -34,7 +34,7 @@ RESGCN: Rules = (
     (r"^ResGCN\.backbone\.", "encoder.trunk."),
     (r"^ResGCN\.fcn\.", "projection."),
     (r"\.edge$", ".graph.edges"),
-    (r"\.scn\.conv\.gcn\.", ".graph.linear.conv."),
+    (r"\.scn\.conv\.gcn\.", ".graph.linear."),
     (r"\.scn\.bn\.", ".graph.norm."),
     (r"\.tcn\.(conv|bn)\.", r".temporal.\1."),
     (r"\.scn\.", ".graph_"),

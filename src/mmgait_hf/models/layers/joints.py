@@ -102,5 +102,9 @@ def join_channels(*batches: Packed) -> Packed:
 
 
 def mix_joints(weights: Tensor, features: Tensor) -> Tensor:
-    """``weights @ features`` for each frame. One matrix may serve all frames; ``matmul`` would then transpose them."""
-    return torch.bmm(weights.expand(len(features), -1, -1), features)
+    """Each joint's weighted sums of all joints, side by side as channels.
+
+    ``weights`` is (joints * sums, joints), for each frame or for all.
+    """
+    frames, joints, _ = features.shape
+    return torch.bmm(weights.expand(frames, -1, -1), features).view(frames, joints, -1)

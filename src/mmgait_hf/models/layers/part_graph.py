@@ -68,9 +68,9 @@ class PartGraphConv(nn.Module):
 
     def forward(self, frames: Packed, mixing: Tensor) -> Packed:
         weights, biases = _parameters_of(*self.values)
-        mixed = rearrange(mix_joints(mixing, frames.values), "n (target ring) c -> n target (ring c)", ring=RINGS)
+        mixed = frames.with_values(mix_joints(mixing, frames.values))
         kernel, bias = torch.cat(weights, 1), torch.stack(biases).sum(0)
-        return convolve_joints(frames.with_values(mixed), kernel, bias, self.norm, "mish")
+        return convolve_joints(mixed, kernel, bias, self.norm, "mish")
 
 
 def _parameters_of(*layers: nn.Module) -> tuple[list[Tensor], list[Tensor]]:

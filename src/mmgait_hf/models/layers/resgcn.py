@@ -7,10 +7,12 @@ from typing import Literal
 import torch
 from einops import rearrange
 from torch import nn
+from torch.nn import functional as F
 
 from mmgait_hf.models.layers.joints import (
     TEMPORAL_REACH,
     JointUnit,
+    convolve_joints,
     join_channels,
     mix_joints,
     normalize_channels,
@@ -33,7 +35,7 @@ class GraphConv(nn.Module):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.edges = nn.Parameter(torch.empty(ADJACENCY.shape))
-        self.linear = JointUnit(in_channels, RINGS * out_channels, norm=False)
+        self.linear = nn.Linear(in_channels, RINGS * out_channels)
         self.norm = nn.BatchNorm1d(out_channels)
         self.reset_parameters()
 
@@ -42,9 +44,12 @@ class GraphConv(nn.Module):
 
     def forward(self, frames: Packed) -> Packed:
         weights = (self.edges * to_device(ADJACENCY, self.edges.device).to(self.edges.dtype))[:RINGS]
-        messages = rearrange(self.linear(frames).values, "n source (ring c) -> n (source ring) c", ring=RINGS)
-        mixed = mix_joints(rearrange(weights, "ring source target -> target (source ring)"), messages)
-        return frames.with_values(normalize_channels(self.norm, mixed).relu_())
+        mixing = rearrange(weights, "ring source target -> (target ring) source")
+        # Mixing first moves fewer channels than the linear map would give. A channel of ones carries its bias along.
+        mixed = mix_joints(mixing, F.pad(frames.values, (0, 1), value=1))
+        affine = torch.cat([self.linear.weight, self.linear.bias[:, None]], 1)
+        kernel = rearrange(affine, "(ring out) c -> out (ring c) 1", ring=RINGS)
+        return convolve_joints(frames.with_values(mixed), kernel, kernel.new_zeros(len(kernel)), self.norm, "relu")
 
 
 class BasicBlock(nn.Module):
