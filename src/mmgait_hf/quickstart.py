@@ -8,7 +8,7 @@ from mmgait_hf.models.loading import load_model
 from mmgait_hf.simulation import simulate
 from mmgait_hf.training.loop import train
 
-TRAIN_PEOPLE, TEST_PEOPLE = 64, 32
+TRAIN_PEOPLE, TEST_PEOPLE = 64, 48
 
 
 def simulate_people(folder: Path) -> object:

@@ -30,7 +30,7 @@ class _Gather(torch.autograd.Function):
         return torch.cat(shares)
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
         # Every rank computes the same loss from the gathered rows, so the sum over ranks needs no communication.
         return gradient.chunk(dist.get_world_size())[dist.get_rank()] * dist.get_world_size()
 

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.utils.data import DataLoader
 
 from mmgait_hf.ops import winograd
 from mmgait_hf.ops.activation import activate
@@ -46,9 +47,13 @@ def test_winograd_forward_and_backward(shape):
 
 
 @pytest.mark.parametrize("slope", [None, 0.0, 0.01])
-@pytest.mark.parametrize(("channels", "stride"), [(32, 1), (32, 2), (3, 1)])
-def test_frozen_convolution(channels, stride, slope):
-    frames, kernel, bias = torch.randn(3, channels, 16, 11), torch.randn(32, channels, 3, 3), torch.randn(32)
+@pytest.mark.parametrize(
+    ("channels", "out_channels", "size", "stride"),
+    [(32, 32, 3, 1), (64, 128, 3, 2), (3, 64, 3, 1), (1, 32, 5, 1), (48, 96, 1, 1), (16, 32, 1, 2), (5, 7, 3, 1)],
+)
+def test_frozen_convolution(channels, out_channels, size, stride, slope):
+    frames, bias = torch.randn(3, channels, 16, 11), torch.randn(out_channels)
+    kernel = torch.randn(out_channels, channels, size, size)
     want = convolve_plainly(frames.double(), kernel.double(), bias.double(), stride)
     residual = 10 * torch.randn(want.shape)
     assert_near(FrozenConvolution(kernel, bias, stride, slope)(frames, residual), activate(want, residual, slope))
@@ -81,3 +86,12 @@ def test_training_batch_norm(shape, slope):
     activate(plain(inputs[0].double()), None, slope).square().sum().backward()
     assert_near(norm.weight.grad, plain.weight.grad)
     assert_near(norm.bias.grad, plain.bias.grad)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_can_still_convolve():
+    convolution = FrozenConvolution(torch.randn(16, 16, 3, 3), None, 1, 0.0)
+    frames = torch.randn(1, 16, 8, 8)
+    want = convolution(frames)
+    loader = DataLoader([frames], None, num_workers=1, collate_fn=convolution, multiprocessing_context="fork")
+    assert_near(next(iter(loader)), want)

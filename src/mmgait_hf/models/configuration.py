@@ -56,7 +56,7 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
                 f"This model has format version {self.format_version}, and this mmgait-hf reads version "
                 f"{MODEL_FORMAT_VERSION}. Upgrade mmgait-hf."
             )
-        schema = _schema(type(self))
+        schema = self._schema()
         try:
             settings = schema(**{name: getattr(self, name) for name in schema.model_fields})
         except ValidationError as error:
@@ -69,7 +69,7 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         """Build a config, refusing keys that it does not have; transformers would keep them silently."""
-        known = _schema(cls).model_fields
+        known = cls._schema().model_fields
         for name in settings:
             if name not in known:
                 raise unknown_name(f"{cls.model_type} setting", name, known)
@@ -77,7 +77,7 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
 
     def settings(self) -> dict[str, Any]:
         """The inverse of ``from_settings``."""
-        return {name: getattr(self, name) for name in _schema(type(self)).model_fields}
+        return {name: getattr(self, name) for name in self._schema().model_fields}
 
     def check(self) -> None:
         """Raise if the settings do not fit together."""
@@ -104,12 +104,10 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
         self.auto_map = write_shim(save_directory, "modeling_mmgait", classes)
         super().save_pretrained(save_directory, push_to_hub, **{"private": True} | kwargs)
 
-
-@cache
-def _schema(config_class: type[GaitConfig]) -> type[BaseModel]:
-    """A validator for the fields that we add to transformers' own."""
-    inherited = {field.name for field in fields(PreTrainedConfig)}
-    own: dict[str, Any] = {
-        field.name: (field.type, ...) for field in fields(config_class) if field.name not in inherited
-    }
-    return create_model(config_class.__name__, __config__=ConfigDict(allow_inf_nan=False), **own)
+    @classmethod
+    @cache
+    def _schema(cls) -> type[BaseModel]:
+        """A validator for the fields that we add to transformers' own."""
+        inherited = {field.name for field in fields(PreTrainedConfig)}
+        own: dict[str, Any] = {field.name: (field.type, ...) for field in fields(cls) if field.name not in inherited}
+        return create_model(cls.__name__, __config__=ConfigDict(allow_inf_nan=False), **own)

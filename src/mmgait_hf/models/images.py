@@ -19,8 +19,8 @@ from mmgait_hf.processing.packed import Packed, to_device
 # How many values the widest layer's output may hold at once: on a CPU, what its caches favour.
 CPU_WINDOW_VALUES = 2**21
 GPU_WINDOW_VALUES = 2**26
-# Windows overlap by a model's temporal reach; this many times the reach keeps the repeated work near 3%.
-WINDOW_PER_REACH = 32
+# Windows overlap by a model's temporal reach, and that work is done twice; larger ones fall out of the caches.
+WINDOW_PER_REACH = 16
 
 
 class ImageConfig(GaitConfig):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, logging
@@ -34,11 +35,12 @@ def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
     try:
         family = get_family(json.loads((folder / CONFIG_NAME).read_bytes()).get("model_type"))
         with without_progress_bars():
-            model, report = family.from_pretrained(
+            loaded: Any = family.from_pretrained(
                 folder, output_loading_info=True, ignore_mismatched_sizes=True, use_safetensors=True
             )
     except (json.JSONDecodeError, SafetensorError) as error:
         raise MMGaitError(f"The model in {folder} is damaged: {error}. Copy it again.") from error
+    model, report = loaded
     if problems := [f"{kind.replace('_', ' ')}: {sorted(keys)[:3]}" for kind, keys in report.items() if keys]:
         raise MMGaitError(f"The weights in {folder} do not fit its {CONFIG_NAME} ({'; '.join(problems)}).")
     if (folder / PROCESSOR_NAME).is_file():

@@ -38,6 +38,7 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
     """
 
     config: GaitConfig
+    config_class: type[GaitConfig]
     base_model_prefix = "gait"  # with the default, "", transformers drops keys that end in another key
     neck: Any
 

@@ -108,7 +108,7 @@ def _moments(values: np.ndarray, threads: int) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True, parallel=True)
-def _normalize(values: np.ndarray, terms: np.ndarray, residual: np.ndarray, slope: float, out: np.ndarray) -> None:
+def _normalize(values: np.ndarray, terms: np.ndarray, residual: np.ndarray, slope: np.float32, out: np.ndarray) -> None:
     for row in prange(len(values)):
         for column in range(values.shape[1]):
             value = (values[row, column] - terms[0, column]) * terms[1, column] + terms[2, column]

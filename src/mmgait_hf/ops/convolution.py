@@ -1,11 +1,13 @@
-"""Convolution, by Winograd's method where that wins and by PyTorch's elsewhere."""
+"""Convolution, by our CPU kernels where they win and by PyTorch's elsewhere."""
+
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mmgait_hf.ops import winograd
+from mmgait_hf.ops import direct, winograd
 from mmgait_hf.ops.activation import activate
 from mmgait_hf.ops.threads import kernels_apply
 
@@ -29,12 +31,20 @@ class FrozenConvolution:
         self.kernel = kernel.to(memory_format=torch.channels_last, copy=True)
         self.bias = None if bias is None else bias.clone()
         self.stride, self.slope = stride, slope
-        self._transformed: np.ndarray | None = None
 
     def __call__(self, frames: Tensor, residual: Tensor | None = None) -> Tensor:
-        if not (kernels_apply(frames, self.kernel) and winograd.wins(frames, self.kernel, self.stride)):
-            return activate(convolve_plainly(frames, self.kernel, self.bias, self.stride), residual, self.slope)
-        if self._transformed is None:
-            self._transformed = winograd.transform_weights(self.kernel)
         slope = 1.0 if self.slope is None else self.slope
-        return winograd.convolve_transformed(frames, self._transformed, self.bias, residual, slope)
+        if kernels_apply(frames, self.kernel):
+            if winograd.wins(frames, self.kernel, self.stride):
+                return winograd.convolve_transformed(frames, self._transformed, self.bias, residual, slope)
+            if direct.wins(self.kernel):
+                return direct.convolve_arranged(frames, self._arranged, self.stride, self.bias, residual, slope)
+        return activate(convolve_plainly(frames, self.kernel, self.bias, self.stride), residual, self.slope)
+
+    @cached_property
+    def _transformed(self) -> np.ndarray:
+        return winograd.transform_weights(self.kernel)
+
+    @cached_property
+    def _arranged(self) -> np.ndarray:
+        return direct.arrange_weights(self.kernel)

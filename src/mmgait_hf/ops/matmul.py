@@ -1,18 +1,22 @@
 # mypy: allow-untyped-defs
-"""The matrix product inside the convolution kernels.
+"""The matrix product inside the convolution kernels, and how they finish a pixel.
 
-It is our own because it must run on blocks that are still in cache, from inside a kernel; and on AMD processors
-PyTorch's ``bmm`` reaches less than half the speed of its convolutions, which would undo what Winograd saves.
+The product is our own because it must run on blocks that are still in cache, from inside a kernel; and on AMD
+processors PyTorch's ``bmm`` reaches less than half the speed of its convolutions, which would undo what Winograd saves.
 """
 
+import numpy as np
 from numba import njit
+from torch import Tensor
 
-from mmgait_hf.ops.simd import REGISTER_FLOATS, lanes, load, load_scalar, prefetch, store, zeros
+from mmgait_hf.ops.simd import REGISTER_FLOATS, inner_loop, lanes, leaky_relu, load, load_scalar, prefetch, store, zeros
+from mmgait_hf.ops.threads import pixels_of
 
 ROWS = 6
 """Rows of the product that stay in registers at once."""
 LINE = 16
 """Floats in a cache line."""
+ONE_LINE = lanes(LINE)
 
 
 def panel_lanes(columns: int) -> tuple[bool, ...]:
@@ -21,7 +25,7 @@ def panel_lanes(columns: int) -> tuple[bool, ...]:
     return lanes(next(width for width in widths if columns % width == 0))
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@inner_loop
 def multiply_panel(left, left_at, right, right_at, out, out_at, rows, depth, accumulate, width):
     """``out (+)= left @ right``, where ``right`` is one vector wide and ``rows`` is rounded up to ``ROWS``.
 
@@ -55,3 +59,26 @@ def multiply_panel(left, left_at, right, right_at, out, out_at, rows, depth, acc
 @njit(inline="always")
 def _put(out, at, total, accumulate, width):
     store(out, at, total + load(out, at, width) if accumulate else total)
+
+
+def finishing_terms(
+    channels: int, expected_channels: int, out: Tensor, bias: Tensor | None, residual: Tensor | None, slope: float
+) -> tuple[np.ndarray, np.ndarray, np.float32]:
+    """What ``finish_pixel`` takes. The shapes are checked here, because the kernels check no bounds."""
+    if channels != expected_channels:
+        raise ValueError(f"The convolution takes {expected_channels} channels, but got {channels}.")
+    return (
+        np.zeros(out.shape[1], np.float32) if bias is None else bias.detach().expand(out.shape[1]).contiguous().numpy(),
+        np.empty((0, 0, 0, 0), np.float32) if residual is None else pixels_of(residual.float().expand_as(out)),
+        np.float32(slope),
+    )
+
+
+@njit(inline="always")
+def finish_pixel(pixel, terms, channel, out, at):
+    """Add the bias and residual to one line of channels, activate it and store it."""
+    bias, residual, slope = terms
+    pixel = pixel + load(bias, channel, ONE_LINE)
+    if residual.size:
+        pixel = pixel + load(residual, at, ONE_LINE)
+    store(out, at, leaky_relu(pixel, slope))

@@ -6,15 +6,20 @@ because the length of a tuple is part of its type and so is known when compiling
 """
 
 import operator
+from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 _features = binding.get_host_cpu_features()
 REGISTER_FLOATS = 16 if _features.get("avx512f") else 8 if _features.get("avx2") and _features.get("fma") else 0
 """Floats in one register; 0 on processors that these kernels were not measured on."""
+
+_INNER_LOOP: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
+inner_loop: Any = njit(**_INNER_LOOP)
+"""Compiles a function that allocates nothing, without the reference counting that would dominate its loops."""
 
 
 def lanes(width: int) -> tuple[bool, ...]:

@@ -1,8 +1,9 @@
 """Running parallel Numba kernels beside PyTorch."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 
 import numba
@@ -17,9 +18,20 @@ _one_kernel_at_a_time = threading.RLock()
 _kernels_enabled = True
 
 
+def _after_fork() -> None:
+    """OpenMP does not survive a fork, and Numba would kill a child that used the pool again."""
+    global _kernels_enabled
+    with suppress(ValueError):  # raised if the pool was never started
+        _kernels_enabled &= numba.threading_layer() != "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 @contextmanager
 def kernel_threads() -> Iterator[int]:
-    """Let ``prange`` use as many threads as PyTorch does, and yield that number. Not for forked workers.
+    """Let ``prange`` use as many threads as PyTorch does, and yield that number.
 
     On Linux both share one OpenMP pool, so neither spins while the other works.
     """

@@ -12,7 +12,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from mmgait_hf.ops.matmul import LINE, ROWS, panel_lanes
+from mmgait_hf.ops.matmul import LINE, ROWS, finishing_terms, panel_lanes
 from mmgait_hf.ops.simd import REGISTER_FLOATS
 from mmgait_hf.ops.threads import empty_floats, empty_maps, kernel_threads, pixels_of
 from mmgait_hf.ops.winograd_kernels import convolve_blocks, correlate_blocks
@@ -21,7 +21,6 @@ _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 
 WEIGHT_TRANSFORM = torch.from_numpy(np.kron(_G, _G).astype(np.float32))
 BLOCK_TILES = 48
 """Few enough to stay in cache, and enough to pay for streaming the weights."""
-NO_RESIDUAL = np.empty((0, 0, 0, 0), np.float32)
 
 _scratch = threading.local()
 
@@ -30,7 +29,7 @@ def wins(maps: Tensor, kernel: Tensor, stride: int) -> bool:
     """Whether Winograd applies here and beats PyTorch. The number of frames has no say, so a batch changes nothing."""
     out_channels, in_channels, *size = kernel.shape
     height, width = maps.shape[2:]
-    fills_tiles = 2 * height * width >= _round_up(height, 4) * _round_up(width, 4)
+    fills_tiles = 2.5 * height * width >= _round_up(height, 4) * _round_up(width, 4)
     fills_vectors = in_channels % LINE == out_channels % LINE == 0
     return bool(REGISTER_FLOATS) and size == [3, 3] and stride == 1 and fills_tiles and fills_vectors
 
@@ -51,22 +50,10 @@ def convolve_transformed(
     frames, channels, height, width = maps.shape
     out_channels = weights.shape[1] * weights.shape[3]
     out = empty_maps(frames, out_channels, height, width)
-    # The kernels check no bounds.
-    if channels != weights.shape[2] or (residual is not None and residual.shape != out.shape):
-        raise ValueError(f"Maps of shape {tuple(maps.shape)} do not fit the weights or the residual.")
+    terms = finishing_terms(channels, weights.shape[2], out, bias, residual, slope)
     with kernel_threads() as threads:
-        bounds, *planes = _plan(maps, out_channels, threads, BLOCK_TILES)
-        convolve_blocks(
-            pixels_of(maps),
-            weights,
-            np.zeros(out_channels, np.float32) if bias is None else bias.detach().numpy(),
-            NO_RESIDUAL if residual is None else pixels_of(residual),
-            np.float32(slope),
-            pixels_of(out),
-            bounds,
-            *planes,
-            panel_lanes(out_channels),
-        )
+        plan = _plan(maps, out_channels, threads, BLOCK_TILES)
+        convolve_blocks(pixels_of(maps), weights, terms, pixels_of(out), *plan, panel_lanes(out_channels))
     return out
 
 
@@ -75,9 +62,9 @@ def kernel_gradient(maps: Tensor, gradient: Tensor) -> Tensor:
     channels, out_channels = maps.shape[1], gradient.shape[1]
     with kernel_threads() as threads:
         # Each block reads and writes all the sums, so wide layers take larger blocks.
-        bounds, *planes = _plan(maps, out_channels, threads, max(BLOCK_TILES, min(channels, out_channels) // 2))
+        plan = _plan(maps, out_channels, threads, max(BLOCK_TILES, min(channels, out_channels) // 2))
         sums = empty_floats(threads, 36, _round_up(channels, ROWS), out_channels)
-        correlate_blocks(pixels_of(maps), pixels_of(gradient), bounds, *planes, sums, panel_lanes(out_channels))
+        correlate_blocks(pixels_of(maps), pixels_of(gradient), *plan, sums, panel_lanes(out_channels))
     taps = WEIGHT_TRANSFORM.T.repeat(1, threads) @ torch.from_numpy(sums).view(threads * 36, -1)
     return rearrange(taps.view(3, 3, -1, out_channels)[:, :, :channels], "h w c out -> out c h w").contiguous()
 

@@ -9,10 +9,8 @@ Each thread takes a block of tiles from input to output while that block is in i
 import numpy as np
 from numba import njit, prange
 
-from mmgait_hf.ops.matmul import LINE, multiply_panel
-from mmgait_hf.ops.simd import lanes, leaky_relu, load, store, zeros
-
-ONE_LINE = lanes(LINE)
+from mmgait_hf.ops.matmul import LINE, ONE_LINE, finish_pixel, multiply_panel
+from mmgait_hf.ops.simd import inner_loop, load, store, zeros
 
 
 @njit(inline="always")
@@ -72,7 +70,7 @@ def _pixel(maps, at, y, x):
     return load(maps, at, ONE_LINE) if (0 <= y < maps.shape[1]) & (0 <= x < maps.shape[2]) else zeros(ONE_LINE)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@inner_loop
 def _spread_tiles(maps, first, count, planes, work, is_gradient):
     """Transform the 6x6 input patches of some tiles, or their 4x4 output gradients, into the planes."""
     channels, plane = maps.shape[3], planes.shape[1]
@@ -97,8 +95,8 @@ def _spread_tiles(maps, first, count, planes, work, is_gradient):
                 _store_all(planes, column * plane + tile * (channels + LINE) + channel, 6 * plane, spread)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
-def _gather_tiles(planes, first, count, work, bias, residual, slope, out):
+@inner_loop
+def _gather_tiles(planes, first, count, work, terms, out):
     """Transform the planes of products into 4x4 output pixels, and finish them."""
     _, height, width, channels = out.shape
     plane = planes.shape[1]
@@ -114,16 +112,14 @@ def _gather_tiles(planes, first, count, work, bias, residual, slope, out):
                 for column in range(4):
                     if left + column < width:
                         at = _offset(out, frame, top + row, left + column) + channel
-                        pixel = pixels[column] + load(bias, channel, ONE_LINE)
-                        if residual.size:
-                            pixel = pixel + load(residual, at, ONE_LINE)
-                        store(out, at, leaky_relu(pixel, slope))
+                        finish_pixel(pixels[column], terms, channel, out, at)
 
 
 @njit(nogil=True, cache=True, parallel=True)
-def convolve_blocks(maps, weights, bias, residual, slope, out, bounds, inputs, products, width):
+def convolve_blocks(maps, weights, terms, out, bounds, inputs, products, width):
     """``weights`` is (36, panels, in, lanes). Block i is tiles ``bounds[i]`` up to ``bounds[i + 1]``."""
     threads, channels, out_channels = len(inputs), maps.shape[3], out.shape[3]
+    bias, residual, slope = terms
     for thread in prange(threads):
         spread, product, work = inputs[thread], products[thread], np.empty(36 * LINE, np.float32)
         blocks = (len(bounds) - 1) // threads
@@ -138,7 +134,7 @@ def convolve_blocks(maps, weights, bias, residual, slope, out, bounds, inputs, p
                     right_at = (position * out_channels + column) * channels, len(width)
                     out_at = position * product.shape[1] + column, out_channels + LINE
                     multiply_panel(spread, left_at, weights, right_at, product, out_at, count, channels, False, width)
-            _gather_tiles(product, first, count, work, bias, residual, slope, out)
+            _gather_tiles(product, first, count, work, (bias, residual, slope), out)
 
 
 @njit(nogil=True, cache=True, parallel=True)

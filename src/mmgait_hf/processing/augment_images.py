@@ -35,12 +35,12 @@ class ImageAugmentation(Settings):
         chances = np.array([rng.random(3) for rng in rngs]) < (self.perspective, self.flip, self.rotation)
         warped, flipped, rotated = (np.flatnonzero(chosen) for chosen in chances.T)
 
-        _warp(clips, warped, [_perspective(rngs[row], *clips.shape[-2:]) for row in warped])
+        _warp(clips, warped, [_perspective(rngs[row], *clips.shape[-2:]) for row in warped.tolist()])
         clips = frame_format.crop(clips).contiguous()
         rows = to_device(flipped, clips.device)
         clips[rows] = clips[rows].flip(-1)
         fill = frame_format.statistics(stream)[0] if self.rotate_as_published else None
-        _warp(clips, rotated, [self._rotation(rngs[row], *clips.shape[-2:]) for row in rotated], fill)
+        _warp(clips, rotated, [self._rotation(rngs[row], *clips.shape[-2:]) for row in rotated.tolist()], fill)
         return frames.with_values(clips.flatten(0, 1))
 
     def _rotation(self, rng: np.random.Generator, height: int, width: int) -> np.ndarray:

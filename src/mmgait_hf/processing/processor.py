@@ -46,13 +46,13 @@ class GaitProcessor(LoadsFromPackage, ProcessorMixin):
     def frame_format(self) -> FrameFormat:
         return FrameFormat(self.frame_size, self.crop_width, self.color_normalization)
 
-    def __call__(self, *unnamed: object, return_tensors: str = "pt", **streams: object) -> BatchFeature:  # type: ignore[override]
+    def __call__(self, *unnamed: object, return_tensors: str = "pt", **streams: object) -> BatchFeature:
         """Pack one walk, or a list of walks, for each named stream. Only a walk's first ``max_frames`` are kept."""
         if unnamed or not streams:
             raise MMGaitError(f"Name each stream, as in processor({self.streams[0]}=[walk_a, walk_b]).")
         if return_tensors != "pt":
             raise MMGaitError(f"return_tensors={return_tensors!r} is not supported: the models take 'pt'.")
-        inputs = {}
+        inputs: dict[str, torch.Tensor] = {}
         for name, value in streams.items():
             stream = self._own_stream(name)
             walks = [as_recording(stream, walk)[: self.max_frames] for walk in list_walks(stream, value)]

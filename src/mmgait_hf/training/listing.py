@@ -1,5 +1,7 @@
 """The table of built-in recipes."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from rich.console import Console
@@ -16,10 +18,10 @@ COUNTED_FRAMES = 30
 
 def measure(config: GaitConfig) -> tuple[int, int]:
     """A model's parameters, and its multiply-accumulates for all outputs of one 30-frame walk."""
-    walk = {}
+    walk: dict[str, Any] = {}
     for stream in map(get_stream, config.streams):
         shape = (COUNTED_FRAMES, *(size or 64 for size in stream.frame_shape))
-        walk[stream.name] = np.random.default_rng(0).integers(1, 255, shape, np.uint8)
+        walk[stream.name] = np.random.default_rng(0).integers(1, 3, shape, np.uint8)
     inputs = config.make_processor()(**walk)
     with torch.device("meta"):
         model = get_family(config.model_type)(config).eval()

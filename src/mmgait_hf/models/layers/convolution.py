@@ -88,5 +88,5 @@ class ConvUnit(nn.Module):
 def _digest(tensors: Iterable[Tensor]) -> int:
     digest = xxhash.xxh3_64()
     for tensor in tensors:
-        digest.update(tensor.detach().reshape(-1).view(torch.uint8).numpy())
+        digest.update(tensor.detach().reshape(-1).view(torch.uint8).numpy().data)
     return digest.intdigest()

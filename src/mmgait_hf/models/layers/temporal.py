@@ -8,6 +8,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from mmgait_hf.models.layers.convolution import ConvUnit
+from mmgait_hf.ops.threads import empty_maps, kernels_apply
 from mmgait_hf.processing.packed import Packed, to_device
 
 
@@ -30,12 +31,11 @@ def with_neighbours(frames: Packed) -> Tensor:
     """Each frame's channels between those of the frames before and after it; zeros beyond a sequence's ends."""
     values = frames.values
     count, channels, height, width = values.shape
-    joined = torch.empty(
-        (count, 3 * channels, height, width),
-        dtype=values.dtype,
-        device=values.device,
-        memory_format=torch.channels_last,
-    )
+    shape = count, 3 * channels, height, width
+    if kernels_apply(values):
+        joined = empty_maps(*shape)
+    else:
+        joined = torch.empty(shape, dtype=values.dtype, device=values.device, memory_format=torch.channels_last)
     before, current, after = (slice(start * channels, (start + 1) * channels) for start in range(3))
     joined[1:, before], joined[:, current], joined[:-1, after] = values[:-1], values, values[1:]
     joined[:, before].index_fill_(0, to_device(frames.starts, values.device), 0)
