@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mmgait_hf.ops.joint_convolution import activate, convolve_fused, convolve_plainly
+from mmgait_hf.ops.joint_convolution import activate, convolve_fused, convolve_plainly, mix_joints
 from mmgait_hf.ops.simd import REGISTER_FLOATS
 
 LENGTHS = (1, 12, 2, 7)
@@ -49,3 +49,10 @@ def test_fused_mish_holds_over_the_whole_range():
 def test_fused_refuses_shapes_that_it_would_overrun():
     with pytest.raises(ValueError, match="do not fit"):
         convolve_fused(torch.ones(3, 17, 2), [4], torch.ones(1, 2, 1), torch.ones(1), torch.zeros(1))
+
+
+@pytest.mark.parametrize(("matrices", "joints", "channels"), [(1, 17, 5), (4, 17, 128), (4, 12, 1), (1, 12, 33)])
+def test_mixing_equals_the_plain_product(matrices, joints, channels):
+    weights, values = torch.randn(matrices, 3 * joints, joints), torch.randn(4, joints, channels)
+    with torch.no_grad():
+        torch.testing.assert_close(mix_joints(weights, values), (weights @ values).view(4, joints, -1))

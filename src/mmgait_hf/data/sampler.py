@@ -94,7 +94,7 @@ class BatchSampler:
         rng = np.random.default_rng([self.seed, step])
         rows = self._choose_walks(rng)
         order, seeds = rng.permutation(len(rows)), rng.integers(2**63, size=len(rows))
-        return [self._sample(*rows[row], seeds[row]) for row in np.array_split(order, ranks)[rank]]
+        return [self._sample(*rows[int(row)], seeds[row]) for row in np.array_split(order, ranks)[rank]]
 
     def _choose_walks(self, rng: np.random.Generator) -> list[tuple[int, Walk]]:
         people = self.sampling.people

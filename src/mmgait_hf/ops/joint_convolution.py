@@ -78,7 +78,7 @@ def convolve_fused(
     if not fits or (residual is not None and residual.shape != shape):  # the kernel checks no index
         raise ValueError(f"Features {list(values.shape)}, their lengths and residual do not fit {list(kernel.shape)}.")
 
-    columns = -(-out_channels // LINE) * LINE
+    columns = _padded(out_channels)
     lanes = panel_lanes(columns)
     panels = empty_floats(columns // len(lanes), taps, in_channels, len(lanes))
     joint_kernels.pack_panels(_array(kernel), _array(scale), panels)
@@ -88,6 +88,24 @@ def convolve_fused(
         code = _ACTIVATION_CODES[activation]
         joint_kernels.convolve(_array(values), spans, panels, _array(shift), added, code, out, threads, lanes)
     return torch.from_numpy(out)
+
+
+def mix_joints(weights: Tensor, values: Tensor) -> Tensor:
+    """Each joint's weighted sums of all joints, side by side as channels.
+
+    ``weights`` is (frames or 1, joints * sums, joints).
+    """
+    frames, joints, channels = values.shape
+    if not can_fuse(values, weights) or weights.shape[::2] not in ((1, joints), (frames, joints)):
+        return torch.bmm(weights.expand(frames, -1, -1), values).view(frames, joints, -1)
+    out = empty_floats(frames, weights.shape[1], channels)
+    with kernel_threads() as threads:
+        joint_kernels.mix(_array(weights), _array(values), out, threads, panel_lanes(_padded(channels)))
+    return torch.from_numpy(out).view(frames, joints, -1)
+
+
+def _padded(channels: int) -> int:
+    return -(-channels // LINE) * LINE
 
 
 @lru_cache(maxsize=16)

@@ -1,13 +1,15 @@
 # mypy: allow-untyped-defs
 """The Numba side of ``joint_convolution``. A frame is finished while its products are still in the nearest cache."""
 
+from typing import Any
+
 import numpy as np
 from numba import float32, njit, prange
 
 from mmgait_hf.ops.matmul import ROWS, multiply_panel
 
 RELU, MISH = 1, 2
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 @njit(**_OPTIONS)
@@ -64,6 +66,36 @@ def _convolve_frames(values, spans, panels, shift, residual, activation, out, fi
         elif activation == MISH:
             for at in range(len(flat)):
                 flat[at] = _mish(flat[at])
+
+
+@njit(parallel=True, **_OPTIONS)
+def mix(weights, values, out, threads, lanes):
+    """``out[frame] = weights[frame] @ values[frame]``; a single matrix of weights serves all frames."""
+    for thread in prange(threads):
+        _mix_frames(weights, values, out, len(out) * thread // threads, len(out) * (thread + 1) // threads, lanes)
+
+
+@njit(**_OPTIONS)
+def _mix_frames(weights, values, out, first, last, lanes):
+    (_, rows, joints), channels, width = weights.shape, values.shape[2], len(lanes)
+    columns = -(-channels // width) * width
+    left, right = np.zeros((rows + ROWS, joints), np.float32), np.zeros((joints, columns), np.float32)
+    products = np.empty((rows + ROWS, columns), np.float32)
+    for frame in range(first, last):
+        if frame == first or len(weights) > 1:
+            _copy(weights[frame % len(weights)], left, rows, joints)
+        _copy(values[frame], right, joints, channels)
+        for column in range(0, columns, width):
+            at = column, columns
+            multiply_panel(left, (0, joints, 1), right, at, products, at, rows, joints, False, lanes)
+        _copy(products, out[frame], rows, channels)
+
+
+@njit(inline="always")
+def _copy(source, target, rows, columns):
+    for row in range(rows):
+        for column in range(columns):
+            target[row, column] = source[row, column]
 
 
 @njit(inline="always")

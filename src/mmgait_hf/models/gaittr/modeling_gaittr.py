@@ -36,7 +36,8 @@ class JointAttention(nn.Module):
             rearrange(part, "n joint (head c) -> n head joint c", head=self.heads)
             for part in self.qkv(frames.with_values(normed)).values.split(self.widths, -1)
         )
-        weights = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1)
+        # On a CPU, a softmax over so few joints is several times faster if they are not the last axis.
+        weights = (keys @ (queries * queries.shape[-1] ** -0.5).mT).softmax(-2).mT
         return self.output(frames.with_values(rearrange(weights @ values, "n head joint c -> n joint (head c)")))
 
 

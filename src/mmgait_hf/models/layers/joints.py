@@ -99,12 +99,3 @@ def normalize_joints(norm: nn.Module, features: Tensor) -> Tensor:
 
 def join_channels(*batches: Packed) -> Packed:
     return batches[0].with_values(torch.cat([batch.values for batch in batches], -1))
-
-
-def mix_joints(weights: Tensor, features: Tensor) -> Tensor:
-    """Each joint's weighted sums of all joints, side by side as channels.
-
-    ``weights`` is (joints * sums, joints), for each frame or for all.
-    """
-    frames, joints, _ = features.shape
-    return torch.bmm(weights.expand(frames, -1, -1), features).view(frames, joints, -1)

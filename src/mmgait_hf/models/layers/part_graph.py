@@ -1,6 +1,7 @@
 """Part-aware graph convolution (Fu et al., 2023), the graph encoder of GPGait and GPGait++."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -14,12 +15,12 @@ from mmgait_hf.models.layers.joints import (
     MishUnit,
     convolve_joints,
     join_channels,
-    mix_joints,
     normalize_joints,
     shortcut,
 )
 from mmgait_hf.models.layers.pose_windows import cut_pieces, sum_per_sequence
 from mmgait_hf.models.layers.windows import RunningMax, Window
+from mmgait_hf.ops.joint_convolution import mix_joints
 from mmgait_hf.processing import skeleton
 from mmgait_hf.processing.packed import Packed, to_device
 from mmgait_hf.processing.skeleton import Joints
@@ -99,7 +100,7 @@ class SetBlock(PartBlock):
         def total(frames: Packed) -> Tensor:
             return sum_per_sequence(frames.with_values(self.graph.score(frames)))
 
-        totals = torch.stack([total(source(piece)) for piece in pieces]).sum(0)
+        totals = reduce(torch.add, (total(source(piece)) for piece in pieces))
         lengths = np.sum([piece.lengths for piece in pieces], 0).reshape(-1, 1, 1, 1)
         mixing = self.graph.weigh(totals / to_device(lengths, totals.device))
         return lambda piece: self(source(piece), mixing)
@@ -131,6 +132,16 @@ class SequenceBlock(PartBlock):
         return join_channels(self.temporal(hidden), self.temporal_shortcut(hidden), self.shortcut(frames))
 
 
+class BlockChain(nn.ModuleList):
+    """Blocks one after another, from source to source."""
+
+    def forward(self, source: Source, pieces: Sequence[Window]) -> Source:
+        for position, block in enumerate(self):
+            assert isinstance(block, PartBlock)
+            source = block.follow(_kept(source, pieces) if position else source, pieces)
+        return source
+
+
 BuildBlock = Callable[[int, int, Joints, Sequence[Joints]], PartBlock]
 
 
@@ -148,12 +159,13 @@ class PartGraphEncoder(nn.Module):
         super().__init__()
         widths = list(pairwise(channels))
         self.norm = nn.BatchNorm1d(len(joints) * channels[0])
-        self.shared = nn.ModuleList(build(*pair, joints, LIMBS) for pair in widths[:shared_blocks])
+        shared = [build(*pair, joints, LIMBS) for pair in widths[:shared_blocks]]
+        self.shared = BlockChain(shared)
         self.heads = nn.ModuleList(
-            nn.ModuleList(build(*pair, joints, parts) for pair in widths[shared_blocks:]) for parts in partitions
+            BlockChain(build(*pair, joints, parts) for pair in widths[shared_blocks:]) for parts in partitions
         )
         self.parts = [[np.flatnonzero(part) for part in skeleton.membership(parts, joints)] for parts in partitions]
-        self.temporal_reach = len(widths) * self.shared[0].temporal_reach
+        self.temporal_reach = len(widths) * shared[0].temporal_reach
 
     def forward(self, describe: Callable[[Tensor], Tensor], walks: Packed, size: int | None = None) -> Tensor:
         """(walks, parts, channels) for one group of walks. ``describe`` turns frames of poses into input features."""
@@ -164,22 +176,16 @@ class PartGraphEncoder(nn.Module):
             frames = padded[piece].take(walks)
             return frames.with_values(normalize_joints(self.norm, describe(frames.values)))
 
-        shared = _kept(_chain(self.shared, _kept(read, pieces), pieces), pieces)
+        shared = _kept(self.shared(_kept(read, pieces), pieces), pieces)
         pooled = []
         for head, parts in zip(self.heads, self.parts, strict=True):
-            source, running = _chain(head, shared, pieces), RunningMax()
+            source, running = head(shared, pieces), RunningMax()
             for piece in pieces:
                 running.add(piece, padded[piece].narrow(source(piece), piece))
             maxima = running.result()
             by_part = [maxima.index_select(1, to_device(part, maxima.device)) for part in parts]
             pooled += [part.mean(1) + part.max(1).values for part in by_part]
         return torch.stack(pooled, 1)
-
-
-def _chain(blocks: Sequence[PartBlock], source: Source, pieces: Sequence[Window]) -> Source:
-    for position, block in enumerate(blocks):
-        source = block.follow(_kept(source, pieces) if position else source, pieces)
-    return source
 
 
 def _kept(source: Source, pieces: Sequence[Window]) -> Source:

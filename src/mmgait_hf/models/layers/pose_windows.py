@@ -1,6 +1,7 @@
 """Pooling poses over time, a few walks at once, so that memory depends on neither their number nor their length."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 import torch
@@ -60,6 +61,6 @@ def mean_over_time(
     for walks in group_walks(poses, size):
         lengths = strided_lengths(walks.lengths, stride)
         pieces = cut_pieces(lengths, size and size // stride, margin)
-        totals.append(sum(total(walks, piece, lengths) for piece in pieces))
+        totals.append(reduce(torch.add, (total(walks, piece, lengths) for piece in pieces)))
     counts = np.array(strided_lengths(poses.lengths, stride))[:, None]
     return torch.cat(totals) / to_device(counts, poses.values.device)

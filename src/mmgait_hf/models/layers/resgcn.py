@@ -14,10 +14,10 @@ from mmgait_hf.models.layers.joints import (
     JointUnit,
     convolve_joints,
     join_channels,
-    mix_joints,
     normalize_channels,
     shortcut,
 )
+from mmgait_hf.ops.joint_convolution import mix_joints
 from mmgait_hf.processing.packed import Packed, to_device
 from mmgait_hf.processing.skeleton import adjacency
 
@@ -44,7 +44,7 @@ class GraphConv(nn.Module):
 
     def forward(self, frames: Packed) -> Packed:
         weights = (self.edges * to_device(ADJACENCY, self.edges.device).to(self.edges.dtype))[:RINGS]
-        mixing = rearrange(weights, "ring source target -> (target ring) source")
+        mixing = rearrange(weights, "ring source target -> 1 (target ring) source")
         # Mixing first moves fewer channels than the linear map would give. A channel of ones carries its bias along.
         mixed = mix_joints(mixing, F.pad(frames.values, (0, 1), value=1))
         affine = torch.cat([self.linear.weight, self.linear.bias[:, None]], 1)

@@ -59,7 +59,7 @@ _gpgaitpp:
 gpgaitpp-pose2d: {extends: _gpgaitpp, model: {streams: [pose2d]}}
 gpgaitpp-pose3d: {extends: _gpgaitpp, model: {streams: [pose3d]}}
 
-# Learning to ignore where a person stands takes longer than these runs, so all of them standardise the poses.
+# All of them standardise the poses, so that a short run need not learn to ignore where a person stands.
 _tiny_poses:
   extends: _tiny
   model: {body_height: 225, embedding_dim: 32}
@@ -69,8 +69,9 @@ _tiny_poses:
 gaitgraph-tiny:
   extends: _tiny_poses
   description: GaitGraph for CPUs
-  model: {type: gaitgraph, branch_channels: [16], channels: [32, 32], reduction: 2, temperature: 0.1}
-  batch: {walks: 2, clips: 2}
+  model: {type: gaitgraph, block: basic, branch_channels: [16], channels: [32], temperature: 0.2}
+  batch: {frames: 8, clips: 2}
+  steps: 900
 
 gaitgraph2-tiny:
   extends: _tiny_poses
