@@ -26,12 +26,12 @@ def main(
     with tempfile.TemporaryDirectory() as workdir:
         data = data or Path(workdir, "people")
         simulate_people(data)
-        print("| Recipe | Task, on simulated people | NM | BG | CL | NM x chance | Training |\n" + "|---" * 7 + "|")
+        print("| Recipe | Task, on simulated people | NM | BG | CL | NM x chance | CPU time |\n" + "|---" * 7 + "|")
         for recipe in (name for name in recipe_names() if name.endswith("-tiny") and re.search(only, name)):
-            start = time.perf_counter()
+            start = time.process_time()
             with redirect_stdout(stderr):
                 model = train(recipe, data, Path(workdir, recipe))
-            seconds = time.perf_counter() - start
+            seconds = time.process_time() - start
             task = _headline_task(model.config.model_type, model.config.outputs)
             (figures,) = evaluate_model(model, model.config.make_processor(), data, tasks=[task]).results.values()
             gain = figures["NM"]["rank1"] / figures["NM"]["chance"]

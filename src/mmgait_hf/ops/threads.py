@@ -17,6 +17,10 @@ CACHE_LINE = 64
 _one_kernel_at_a_time = threading.RLock()
 _kernels_enabled = True
 
+# Once glibc has freed a block this large, it reuses smaller ones instead of returning their pages to the system after
+# every layer. The block is never touched, so this costs nothing.
+np.empty(31 << 20, np.uint8)
+
 
 def _after_fork() -> None:
     """OpenMP does not survive a fork, and Numba would kill a child that used the pool again."""

@@ -18,4 +18,4 @@ omnigait-tiny:
     strides: [2, 2]
     embedding_dim: 32
   batch: {people: 8, walks: 2, frames: 2}
-  steps: 700
+  steps: 600
