@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -16,3 +18,15 @@ def people(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data") / "people"
     simulate(folder, subjects=12, train_subjects=8, views=2, frames=6, workers=1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def mmgait():
+    """Run the command in a process of its own."""
+
+    def run(*arguments):
+        return subprocess.run(
+            [sys.executable, "-m", "mmgait_cli", *map(str, arguments)], capture_output=True, text=True
+        )
+
+    return run

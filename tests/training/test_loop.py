@@ -150,3 +150,15 @@ def test_what_would_fail_later_fails_first(silhouettes, tmp_path, overrides, max
     with pytest.raises(MMGaitError, match=message):
         train(recipe("model.streams=[rgb_sils]", *overrides), silhouettes, tmp_path / "run", max_steps=max_steps)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_step_trains_only_the_outputs_that_were_drawn(people, tmp_path):
+    plan = recipe("outputs={always: [rgb_sils]}", "steps=2")
+    start = initial_model(fit_to_data(plan, people, print)[0], None, print).state_dict()
+    changed = [key for key, value in train(plan, people, tmp_path).state_dict().items() if (value != start[key]).any()]
+    assert any(key.startswith("stems.rgb_sils") for key in changed)
+    assert not any(key.startswith(("stems.depth", "fusion")) for key in changed)
+
+    plan = recipe("outputs={always: [depth+rgb_sils], others: 1}")
+    draws = {tuple(plan.outputs.draw(plan.build_config(), 0, step)) for step in range(20)}
+    assert draws == {("rgb_sils+depth", "rgb_sils"), ("rgb_sils+depth", "depth")}

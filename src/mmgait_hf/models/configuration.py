@@ -34,6 +34,7 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
     """The kind that all the streams must be."""
     stream_count: ClassVar[int | None] = None
     """How many streams the family takes, if that is fixed."""
+    has_neck: ClassVar[bool] = True
     processor_type: ClassVar[type[GaitProcessor]] = GaitProcessor
 
     format_version: int = MODEL_FORMAT_VERSION
@@ -87,6 +88,11 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
             raise MMGaitError(f"{self.model_type} takes {count} distinct stream(s), got {self.streams}.")
         if self.stream_kind and kinds != {self.stream_kind}:
             raise MMGaitError(f"{self.model_type} takes {self.stream_kind} streams, got {self.streams}.")
+        if not self.has_neck and (self.softmax_weight or self.embedding_after_neck):
+            raise MMGaitError(
+                f"{self.model_type} has no neck and no classifier. "
+                "Leave softmax_weight at 0 and embedding_after_neck false."
+            )
 
     @property
     def outputs(self) -> list[str]:

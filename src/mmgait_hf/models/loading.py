@@ -15,6 +15,8 @@ from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
 from mmgait_hf.processing.processor import GaitProcessor
 
+DEMO_MODEL = Path(__file__).parents[1] / "demo" / "model"
+
 
 @contextmanager
 def without_progress_bars() -> Iterator[None]:
@@ -29,9 +31,12 @@ def without_progress_bars() -> Iterator[None]:
 
 
 def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
-    """A model in evaluation mode, with its processor. No code in the folder runs, and every weight must fit."""
+    """A model in evaluation mode, with its processor. No code in the folder runs, and every weight must fit.
+
+    The string ``"demo"`` is the small simulator-trained OmniGait inside the package; for a folder, write ``./demo``.
+    """
     remedy = "`mmgait train` and `mmgait import-checkpoint` write one."
-    folder = resolve_folder(name, "model", CONFIG_NAME, remedy)
+    folder = resolve_folder(DEMO_MODEL if name == "demo" else name, "model", CONFIG_NAME, remedy)
     try:
         family = get_family(json.loads((folder / CONFIG_NAME).read_bytes()).get("model_type"))
         with without_progress_bars():

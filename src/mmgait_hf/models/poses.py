@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import Kind
@@ -34,19 +34,6 @@ class PoseConfig(GaitConfig):
     def check_widths(self, name: str, widths: Sequence[int], least: int) -> None:
         if min(widths, default=0) < least:
             raise MMGaitError(f"{self.model_type} needs one or more {name}, each at least {least}, got {widths}.")
-
-
-class NecklessPoseConfig(PoseConfig):
-    """For families that only compare walks, and have no classifier."""
-
-    softmax_weight: NonNegativeFloat = 0.0
-
-    def check(self) -> None:
-        super().check()
-        if self.softmax_weight or self.embedding_after_neck:
-            raise MMGaitError(
-                f"{self.model_type} has no neck or classifier: softmax_weight must be 0 and embedding_after_neck false."
-            )
 
 
 class PoseModel(GaitModel):

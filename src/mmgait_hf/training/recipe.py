@@ -2,11 +2,14 @@
 
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from mmgait_hf.data.sampler import Sampling
+from mmgait_hf.errors import MMGaitError
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.registry import get_family
+from mmgait_hf.models.routing import find_output
 from mmgait_hf.processing.augment_clouds import CloudAugmentation
 from mmgait_hf.processing.augment_images import ImageAugmentation
 from mmgait_hf.processing.augment_poses import PoseAugmentation
@@ -22,6 +25,20 @@ class Augmentations(Settings):
     cloud: CloudAugmentation = CloudAugmentation()
 
 
+class OutputDraw(Settings):
+    """Train only some of a model's outputs at each step: those in ``always``, and ``others`` drawn from the rest."""
+
+    always: tuple[str, ...] = ()
+    others: NonNegativeInt = 0
+
+    def draw(self, config: GaitConfig, seed: int, step: int) -> list[str]:
+        always = list(dict.fromkeys(find_output(config, name) for name in self.always))
+        rest = [name for name in config.outputs if name not in always]
+        if not 0 < len(always) + self.others <= len(config.outputs):
+            raise MMGaitError(f"`outputs` must come to between 1 and {len(config.outputs)} of the model's outputs.")
+        return always + np.random.default_rng([seed, step, 1]).choice(rest, self.others, replace=False).tolist()
+
+
 class Recipe(Settings):
     """The typed form of a recipe file."""
 
@@ -34,6 +51,8 @@ class Recipe(Settings):
     model: dict[str, Any]
     """The family as ``type``, and its config's settings."""
     batch: Sampling = Sampling()
+    outputs: OutputDraw | None = None
+    """By default every step trains all of them."""
     augment: Augmentations = Augmentations()
     optimizer: OptimizerSettings = OptimizerSettings()
     schedule: Schedule = StepSchedule()
@@ -56,7 +75,9 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:
-        self.build_config()
+        config = self.build_config()
+        if self.outputs:
+            self.outputs.draw(config, self.seed, step=0)
         return self
 
     def build_config(self, **changes: Any) -> GaitConfig:

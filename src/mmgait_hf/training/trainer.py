@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast
+from accelerate.utils import DistributedDataParallelKwargs, broadcast
 from torch import Tensor, nn
 
 from mmgait_hf.errors import MMGaitError
@@ -35,6 +35,7 @@ class Trainer:
         optimizer = recipe.optimizer.build(model.parameters())
         # The schedule stays out of `prepare`, which would step it once for each rank.
         self.schedule = recipe.schedule.build(optimizer, recipe.steps)
+        accelerator.ddp_handler = DistributedDataParallelKwargs(find_unused_parameters=recipe.outputs is not None)
         self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
 
     def step(self, step: int, inputs: dict[str, Any]) -> dict[str, Tensor]:
@@ -43,7 +44,8 @@ class Trainer:
         entropy = np.random.SeedSequence([self.recipe.seed, step, self.accelerator.process_index])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
         self.optimizer.zero_grad()
-        output = self.wrapped(**inputs, gather=gather_rows)
+        outputs = self.recipe.outputs and self.recipe.outputs.draw(self.model.config, self.recipe.seed, step)
+        output = self.wrapped(**inputs, outputs=outputs, gather=gather_rows)
         self.accelerator.backward(output.loss)
         self.optimizer.step()
         self.schedule.step()

@@ -7,13 +7,14 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.models.images import ImageConfig
-from mmgait_hf.models.layers.plain import Counts, check_no_classifier, check_whole_rows
+from mmgait_hf.models.layers.plain import Counts, check_whole_rows
 
 
 class GaitPartConfig(ImageConfig):
     """GaitPart (Fan et al., 2020), for any one image stream."""
 
     model_type = "gaitpart"
+    has_neck = False
     stream_count: ClassVar[int | None] = 1
 
     channels: Annotated[Sequence[Counts], Field(min_length=1)] = ((32, 32), (64, 64), (128, 128))
@@ -40,4 +41,3 @@ class GaitPartConfig(ImageConfig):
         for halvings, counts in enumerate(self.focal_strips):
             check_whole_rows(self, "focal_strips", counts, halvings)
         check_whole_rows(self, "strips", self.strips, len(self.channels) - 1)
-        check_no_classifier(self)

@@ -5,13 +5,14 @@ from typing import ClassVar
 from pydantic import NonNegativeFloat, PositiveInt
 
 from mmgait_hf.models.images import ImageConfig
-from mmgait_hf.models.layers.plain import Counts, check_no_classifier, check_whole_rows
+from mmgait_hf.models.layers.plain import Counts, check_whole_rows
 
 
 class GaitSetConfig(ImageConfig):
     """GaitSet (Chao et al., 2019), for any one image stream."""
 
     model_type = "gaitset"
+    has_neck = False
     stream_count: ClassVar[int | None] = 1
 
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128)
@@ -19,8 +20,8 @@ class GaitSetConfig(ImageConfig):
     strips: Counts = (16, 8, 4, 2, 1)
     """Each entry cuts the last feature map of both branches into that many horizontal parts."""
     embedding_dim: PositiveInt = 256
-    crop_width: PositiveInt | None = 44
     softmax_weight: NonNegativeFloat = 0.0
+    crop_width: PositiveInt | None = 44
 
     @property
     def num_parts(self) -> int:
@@ -28,5 +29,4 @@ class GaitSetConfig(ImageConfig):
 
     def check(self) -> None:
         super().check()
-        check_no_classifier(self)
         check_whole_rows(self, "strips", self.strips, halvings=2)

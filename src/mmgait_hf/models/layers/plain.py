@@ -51,12 +51,3 @@ def check_whole_rows(config: ImageConfig, setting: str, counts: Iterable[int], h
                 f"{setting} cuts a {stacked * height}x{width} feature map into {count} strips of whole rows, which is "
                 f"not possible. Use a number that divides {stacked * height}, or a lower downscale."
             )
-
-
-def check_no_classifier(config: ImageConfig) -> None:
-    """Raise if the settings ask for a neck, in a family that has none."""
-    if config.softmax_weight or config.embedding_after_neck:
-        raise MMGaitError(
-            f"{config.model_type} has no neck and no classifier, and learns from triplets alone. "
-            "Leave softmax_weight at 0 and embedding_after_neck false."
-        )
