@@ -1,12 +1,13 @@
-"""Timing a piece of work in a process of its own, so that its peak memory is its own too."""
+"""Timing a piece of work in a process of its own, so that its peak memory is its own too. Linux only."""
 
+import ctypes
 import multiprocessing
 import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 Work = Callable[[], object]
@@ -45,11 +46,14 @@ def measure(setup: Setup, warm_up: bool = True) -> Figure:
 
 
 def peak_megabytes(who: int = resource.RUSAGE_SELF) -> float:
-    return resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return resource.getrusage(who).ru_maxrss * 1024 / 1e6
 
 
 def _run(warm_up: bool) -> Figure:
     work = _setups[0]()
+    # Forget what setting up needed: give freed memory back, and reset the high-water mark.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
     idle = peak_megabytes()
     if warm_up:
         work()

@@ -12,8 +12,11 @@ import yaml
 from mmgait_hf.errors import MMGaitError
 
 
-def read_yaml(path: Path, what: str, *, strings_only: bool = False) -> dict[str, Any]:
-    """Read a YAML mapping. With ``strings_only`` every scalar stays as typed, so ``010`` keeps its zeros."""
+def read_yaml(path: Path, what: str, *, strings_only: bool = False, last_wins: bool = False) -> dict[str, Any]:
+    """Read a YAML mapping. With ``strings_only`` every scalar stays as typed, so ``010`` keeps its zeros.
+
+    A repeated key is an error, unless the ``last_wins``, as it does for files that other programs read first.
+    """
     if not path.is_file():
         raise MMGaitError(f"The {what} {path} is not a file.")
     try:
@@ -21,8 +24,23 @@ def read_yaml(path: Path, what: str, *, strings_only: bool = False) -> dict[str,
     except yaml.YAMLError as error:
         raise MMGaitError(f"The {what} {path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
-        raise MMGaitError(f"The {what} {path} must hold `key: value` lines, but holds {str(content)[:60]!r}.")
+        found = "is empty" if content is None else f"holds {str(content)[:60]!r}"
+        raise MMGaitError(f"The {what} {path} must hold `key: value` lines, but {found}.")
+    if not last_wins:
+        _refuse_repeats(yaml.compose(path.read_bytes(), yaml.BaseLoader), f"The {what} {path}", set())
     return content
+
+
+def _refuse_repeats(node: yaml.Node, file: str, visited: set[int]) -> None:
+    if not isinstance(node, yaml.MappingNode) or id(node) in visited:
+        return
+    visited.add(id(node))
+    keys = set()
+    for key, value in node.value:
+        if key.value in keys:
+            raise MMGaitError(f"{file} repeats {key.value!r} on line {key.start_mark.line + 1}. Merge the two.")
+        keys.add(key.value)
+        _refuse_repeats(value, file, visited)
 
 
 @contextmanager

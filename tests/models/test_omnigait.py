@@ -3,9 +3,11 @@ from collections import Counter
 
 import pytest
 import torch
+from huggingface_hub import HfApi
 
 from mmgait_hf import MMGaitError
 from mmgait_hf.models.omnigait import OmniGaitConfig, OmniGaitModel, repeats
+from mmgait_hf.ops.threads import without_kernels
 from model_zoo import assert_same_embeddings, embed, tiny_model, walks_for
 
 
@@ -111,3 +113,28 @@ def test_mistakes_are_named(model, options, message):
 def test_bad_configs_are_refused(settings, message):
     with pytest.raises(MMGaitError, match=message):
         OmniGaitConfig(**settings)
+
+
+@pytest.mark.parametrize("part", ["model", "config", "processor"])
+def test_pushes_are_private_by_default(model, part, tmp_path, monkeypatch):
+    class Created(Exception):
+        pass
+
+    def create_repo(self, repo_id, **options):
+        raise Created(options.get("private"))
+
+    monkeypatch.setattr(HfApi, "create_repo", create_repo)
+    pushed = {"model": model, "config": model.config, "processor": model.config.make_processor()}[part]
+    with pytest.raises(Created, match="True"):
+        pushed.push_to_hub("someone/gait")
+    with pytest.raises(Created, match="True"):
+        pushed.save_pretrained(str(tmp_path), push_to_hub=True)
+
+
+@pytest.mark.parametrize("stream", ["rgb_sils", "depth"])
+def test_plain_training_stays_channels_last(model, stream):
+    layouts = []
+    model.backbone.register_forward_hook(lambda *call: layouts.append(call[-1].values.stride(1)))
+    with without_kernels():
+        model.train()(**model.config.make_processor()(**{stream: walks_for(model.config, [20, 20])[stream]}))
+    assert layouts == [1]

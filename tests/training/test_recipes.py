@@ -80,6 +80,12 @@ def test_mistakes_are_named(override, message):
         load_recipe("omnigait", [override])
 
 
+def test_a_repeated_key_is_not_dropped_silently(tmp_path):
+    (tmp_path / "twice.yaml").write_text("extends: omnigait\nbatch: {people: 2}\nbatch: {walks: 2}\n")
+    with pytest.raises(MMGaitError, match="repeats 'batch' on line 3"):
+        load_recipe(tmp_path / "twice.yaml")
+
+
 def test_unknown_and_circular_recipes(tmp_path):
     with pytest.raises(MMGaitError, match="Did you mean 'omnigait'"):
         load_recipe("omnigate")

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 
 class LoadsFromPackage:
@@ -10,6 +11,15 @@ class LoadsFromPackage:
     @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Do nothing: transformers would copy the class's source into every folder saved afterwards."""
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
+        """With ``push_to_hub=True``, a new repository is private unless you say otherwise."""
+        private = {"private": True} if kwargs.get("push_to_hub") else {}
+        return super().save_pretrained(*args, **private | kwargs)  # type: ignore[misc]
+
+    def push_to_hub(self, *args: Any, private: bool | None = True, **kwargs: Any) -> Any:
+        """A new repository is private unless you say otherwise: weights trained on people are biometric data."""
+        return super().push_to_hub(*args, private=private, **kwargs)  # type: ignore[misc]
 
 
 def write_shim(folder: str | os.PathLike[str], module: str, classes: dict[str, str]) -> dict[str, str]:

@@ -108,7 +108,7 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
         family = type(self).__name__.removesuffix("Config")
         classes = {"AutoConfig": f"{family}Config", "AutoModel": f"{family}Model"}
         self.auto_map = write_shim(save_directory, "modeling_mmgait", classes)
-        super().save_pretrained(save_directory, push_to_hub, **{"private": True} | kwargs)
+        super().save_pretrained(save_directory, push_to_hub=push_to_hub, **kwargs)
 
     @classmethod
     @cache

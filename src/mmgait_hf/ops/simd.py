@@ -10,11 +10,11 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import njit, types
-from numba.core import cgutils
+from numba.core import cgutils, config
 from numba.extending import intrinsic, models, overload, register_model
 
-_features = binding.get_host_cpu_features()
-REGISTER_FLOATS = 16 if _features.get("avx512f") else 8 if _features.get("avx2") and _features.get("fma") else 0
+_features = set((vars(config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()).split(","))
+REGISTER_FLOATS = 16 if "+avx512f" in _features else 8 if {"+avx2", "+fma"} <= _features else 0
 """Floats in one register; 0 on processors that these kernels were not measured on."""
 
 _INNER_LOOP: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}

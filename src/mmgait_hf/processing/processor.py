@@ -81,7 +81,7 @@ class GaitProcessor(LoadsFromPackage, ProcessorMixin):
         self.auto_map: Mapping[str, str] = write_shim(
             save_directory, "processing_mmgait", {"AutoProcessor": type(self).__name__}
         )
-        return super().save_pretrained(os.fspath(save_directory), push_to_hub, **{"private": True} | kwargs)
+        return super().save_pretrained(os.fspath(save_directory), push_to_hub=push_to_hub, **kwargs)
 
     def _own_stream(self, name: str) -> Stream:
         stream = get_stream(name)

@@ -31,7 +31,7 @@ def import_checkpoint(
     folder = None if output is None else Path(output).resolve()
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise MMGaitError(f"{output} already exists. Choose a new or empty --output.")
-    reference = ReferenceConfig(read_yaml(Path(config), "config"), modalities, frame_size)
+    reference = ReferenceConfig(read_yaml(Path(config), "config", last_wins=True), modalities, frame_size)
     translation = translate(reference)
     dataset = reference.get("data_cfg.dataset_name", "no dataset")
     source = DataSource(kind="unknown", description=f"an imported checkpoint whose config names {dataset}")

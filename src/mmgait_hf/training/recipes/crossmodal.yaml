@@ -18,5 +18,7 @@ crossmodal-radar_depth-rgb_sils: {extends: _crossmodal, model: {streams: [radar_
 crossmodal-tiny:
   extends: _tiny_residual
   description: The cross-modal network for CPUs
-  model: {type: crossmodal, streams: [depth, rgb_sils]}
+  model: {type: crossmodal, streams: [depth, rgb_sils], crop_width: 44, softmax_weight: 0.2} # only triplets align the two heads
   batch: {frames: 4}
+  optimizer: {lr: 0.005}
+  steps: 500

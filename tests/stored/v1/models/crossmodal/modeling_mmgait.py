@@ -1,0 +1,1 @@
+from mmgait_hf import CrossModalConfig, CrossModalModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitGLConfig, GaitGLModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitGraph2Config, GaitGraph2Model  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitPartConfig, GaitPartModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitSetConfig, GaitSetModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitTRConfig, GaitTRModel  # noqa: F401

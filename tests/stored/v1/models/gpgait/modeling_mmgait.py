@@ -1,0 +1,1 @@
+from mmgait_hf import GPGaitConfig, GPGaitModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import GPGaitPPConfig, GPGaitPPModel  # noqa: F401

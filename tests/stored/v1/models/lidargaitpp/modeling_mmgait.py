@@ -1,0 +1,1 @@
+from mmgait_hf import LidarGaitPPConfig, LidarGaitPPModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import MultiGaitPPConfig, MultiGaitPPModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import PointFusionConfig, PointFusionModel  # noqa: F401

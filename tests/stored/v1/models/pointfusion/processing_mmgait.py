@@ -1,0 +1,1 @@
+from mmgait_hf import CloudProcessor  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import SkeletonGaitConfig, SkeletonGaitModel  # noqa: F401
