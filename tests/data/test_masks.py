@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmgait_hf.data import masks
+from mmgait_hf.data import images as image_files
 from mmgait_hf.data.prepare import prepare
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.modalities import Walk
@@ -33,7 +33,7 @@ def convert(write_tree, tmp_path):
 
 
 def test_frames_are_aligned_in_natural_order_and_the_rest_is_counted(convert, monkeypatch):
-    monkeypatch.setattr(masks, "MAX_IMAGE_PIXELS", 200 * 200)
+    monkeypatch.setattr(image_files, "MAX_IMAGE_PIXELS", 200 * 200)
     frames, summary = convert(
         {
             "f10.png": encoded(figure(20)),

@@ -1,27 +1,19 @@
 """A folder of silhouette images as one aligned sequence."""
 
-import io
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
 
-from mmgait_hf.data.arrays import picture_pixels
+from mmgait_hf.data.images import read_image, to_bytes
 from mmgait_hf.data.listing import File
 from mmgait_hf.data.summary import Reading
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import Stream
 from mmgait_hf.sensors.align import align_silhouette
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pbm", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
-IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-LOSSY_FORMATS = ("JPEG", "MPO", "WEBP")
-MAX_IMAGE_BYTES = 64 << 20
-MAX_IMAGE_PIXELS = 4096 * 4096
 MAX_IMAGES = 16_000
 """Of one walk."""
 
@@ -31,6 +23,7 @@ WHITE_SHARE = 0.6
 """A figure that is at least this white is a mask; a darker one is a photo or a label map, cut out on black."""
 BORDER_SHARE = 0.75
 """A figure that covers more of the frame's border than this is the background."""
+INVERTED = "frames that are not a light figure on black"
 
 
 def read_masks(stream: Stream, files: Sequence[File], reading: Reading) -> None:
@@ -43,12 +36,12 @@ def read_masks(stream: Stream, files: Sequence[File], reading: Reading) -> None:
     left_out: dict[str, int] = defaultdict(int)
     for file in sorted(files, key=lambda file: natural_order(file.base_name)):
         try:
-            mask = _figure(*_decode(stream, file.read(MAX_IMAGE_BYTES)))
+            mask = read_mask(stream, file)
         except MMGaitError as error:
             reading.skip("unreadable images", file.name, str(error))
             continue
-        if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 255 * BORDER_SHARE:
-            left_out["frames that are not a light figure on black"] += 1
+        if is_inverted(mask):
+            left_out[INVERTED] += 1
         elif (frame := align_silhouette(mask)) is None:
             left_out["blank frames"] += 1
         else:
@@ -67,26 +60,18 @@ def natural_order(name: str) -> tuple[list[int | str], str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
 
 
-def _decode(stream: Stream, content: bytes) -> tuple[np.ndarray, bool]:
-    """The grey uint8 pixels of an image file, and whether its format is lossy."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            picture = Image.open(io.BytesIO(content), formats=IMAGE_FORMATS)
-        if picture.width * picture.height > MAX_IMAGE_PIXELS:
-            raise Image.DecompressionBombError
-        ImageOps.exif_transpose(picture, in_place=True)
-        pixels = picture_pixels(stream, picture)
-    except Image.DecompressionBombError:
-        raise MMGaitError(f"is over the limit of {MAX_IMAGE_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
-        raise MMGaitError("is not an image") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise MMGaitError(f"is damaged ({error})") from error
+def read_mask(stream: Stream, file: File) -> np.ndarray:
+    """The figure in an image file, in white on black."""
+    pixels, is_lossy = read_image(stream, file)
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     elif pixels.dtype != np.uint8:
-        pixels = np.rint(pixels * (255 / max(float(pixels.max()), 1))).clip(0, 255).astype(np.uint8)
-    return pixels, picture.format in LOSSY_FORMATS
+        pixels = to_bytes(pixels, float(pixels.max()))
+    return _figure(pixels, is_lossy)
+
+
+def is_inverted(mask: np.ndarray) -> bool:
+    return bool(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 255 * BORDER_SHARE)
 
 
 def _figure(grey: np.ndarray, is_lossy: bool) -> np.ndarray:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from mmgait_hf.data.images import IMAGE_SUFFIXES
 from mmgait_hf.data.listing import File
-from mmgait_hf.data.masks import IMAGE_SUFFIXES
 from mmgait_hf.data.summary import Note
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.modalities import STREAMS, Walk, get_stream

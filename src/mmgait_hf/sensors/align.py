@@ -28,6 +28,11 @@ class Box(NamedTuple):
             raise MMGaitError(f"{self} covers no pixel of a {frame.shape[1]}x{frame.shape[0]} frame.")
         return inside
 
+    def touches(self, frame: np.ndarray) -> np.ndarray:
+        """Whether the box reaches the frame's left, right, bottom and top edge."""
+        right, bottom = frame.shape[1] - self.left - self.width, len(frame) - self.top - self.height
+        return np.array([self.left, right, bottom, self.top]) <= 1
+
 
 def align_silhouette(mask: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray | None:
     """Turn one grey uint8 frame into a (size, size) silhouette, or ``None`` if it is blank.
@@ -40,6 +45,11 @@ def align_silhouette(mask: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray | N
         return None
     scaled_width = max(int(size * (rows.shape[1] / height)), 1)
     return centre_square(cv2.resize(rows, (scaled_width, size), interpolation=cv2.INTER_CUBIC))
+
+
+def align_figure(pixels: np.ndarray) -> np.ndarray | None:
+    """`align_silhouette` for a tight crop. A margin keeps the rounding of its width from squeezing the person."""
+    return align_silhouette(np.pad(pixels, ((0, 0), (len(pixels) // 2,) * 2))) if pixels.size else None
 
 
 def centre_square(band: np.ndarray) -> np.ndarray:

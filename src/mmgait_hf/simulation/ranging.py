@@ -7,8 +7,8 @@ from mmgait_hf.simulation.cameras import channels_first
 from mmgait_hf.simulation.raycast import Grid, look
 from mmgait_hf.simulation.scene import LEVEL_AXES, Scene
 
-_LIDAR_GRID = Grid((np.radians(0.2), np.radians(0.35)), spinning=True)
-_LIDAR_RANGE_ERROR = 0.01
+LIDAR_GRID = Grid((np.radians(0.2), np.radians(0.35)), spinning=True)
+LIDAR_RANGE_ERROR = 0.01
 _FLOOR_CLEARANCE = 0.03
 _RADAR_GRID = Grid((np.radians(0.45), np.radians(0.45)), spinning=True)
 _RADAR_POINTS = 90
@@ -32,10 +32,10 @@ class Ranger:
 def scan_lidar(scene: Scene) -> Ranger:
     """Scan lines with range noise. Grazing rays are often lost, and ground removal takes the soles."""
     viewpoint, rng = scene.viewpoint("lidar", level=True), scene.rng("lidar")
-    sight = look(scene.figure, viewpoint.motion, _LIDAR_GRID)
+    sight = look(scene.figure, viewpoint.motion, LIDAR_GRID)
     hits = sight.materials.nonzero()
     points = sight.points(*hits)
-    points *= 1 + rng.normal(0, _LIDAR_RANGE_ERROR, (len(points), 1)) / points[:, 2:]
+    points *= 1 + rng.normal(0, LIDAR_RANGE_ERROR, (len(points), 1)) / points[:, 2:]
     returned = rng.random(len(points)) < (0.7 + sight.lighting[hits]).clip(0.7, 0.98)
     kept = returned & (points[:, 1] < viewpoint.height - _FLOOR_CLEARANCE)
     return _by_frame(points[kept], hits[0][kept])

@@ -1,0 +1,77 @@
+"""What the user can say about a sensor's recordings. Each sensor takes only the options that it uses."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, FilePath, PositiveFloat, model_validator
+
+from mmgait_hf.modalities import FRAME_RATE
+from mmgait_hf.sensors.clouds import Region
+from mmgait_hf.sensors.skeletons import Skeleton
+from mmgait_hf.sensors.space import Axis, Units
+from mmgait_hf.settings import Settings
+
+
+def _split(names: Any) -> Any:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Rate = Annotated[float, Field(ge=2, le=1000)]
+
+
+class Options(Settings):
+    modalities: Names = ()
+    """By default, all that the sensor and the other options give."""
+    fps: Rate | None = None
+    """Of frames that carry no time. For a video, it replaces the file's timestamps."""
+    min_frames: int = Field(FRAME_RATE, ge=1)
+
+    @property
+    def rate(self) -> float:
+        return self.fps or FRAME_RATE
+
+
+class CameraOptions(Options):
+    background: FilePath | None = None
+    threshold: float = Field(20, gt=0, lt=255)
+    """Grey levels of difference from the background."""
+    keep_standing: bool = False
+    detector: str | None = None
+    segmenter: str | None = None
+    max_seconds: PositiveFloat | None = None
+    max_megabytes: PositiveFloat | None = None
+
+
+class ColourOptions(CameraOptions):
+    pose: str | None = None
+    depth: Path | None = None
+    depth_offset: tuple[float, float] = (0, 0)
+    """Depth pixels to the right and down."""
+    depth_fps: Rate | None = None
+    depth_units: Units | None = None
+    """By default millimetres for integers, and metres for floats."""
+
+
+class CloudOptions(Options):
+    units: Units = "m"
+    up: Axis = "z"
+    roi: Region | None = None
+    columns: Names = ()
+    split: bool | None = None
+    """Whether to cut tracks where they turn. By default radar does, unless a table of walks cuts them."""
+
+    @model_validator(mode="after")
+    def _check_region(self) -> Self:
+        if self.roi and not all(low < high for low, high in zip(self.roi[::2], self.roi[1::2], strict=True)):
+            raise ValueError(f"--roi is {self.roi}, but must be X0 X1 Y0 Y1 Z0 Z1, with the smaller of each pair first")
+        return self
+
+
+class PoseOptions(Options):
+    skeleton: Skeleton | None = None
+
+
+class Pose3dOptions(PoseOptions):
+    units: Units = "m"
+    up: Axis = "-y"

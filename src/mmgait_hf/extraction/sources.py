@@ -1,0 +1,98 @@
+"""Which files make up each recording, and which walk a recording's name spells."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mmgait_hf.data.listing import File, disk_file, list_files
+from mmgait_hf.data.masks import natural_order
+from mmgait_hf.data.summary import Note, printable
+from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.modalities import Walk
+
+Role = Literal["recording", "frame"] | None
+"""What one file is to a sensor."""
+
+_USUAL_PATTERNS = ("{subject}", "{subject}/{condition}", RELEASE_PATTERN, RELEASE_PATTERN + "/*")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One recording: a file, or a folder with a file for each frame."""
+
+    name: str
+    """Its path from the top folder, without a suffix."""
+    path: Path
+    files: Sequence[File]
+    start: float = 0.0
+    """Seconds on the shared clock."""
+    depth: "Source | None" = None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path != Path(self.files[0].address)
+
+
+def find_sources(
+    top: Path, role_of: Callable[[Path], Role], notes: list[Note], exclude: Path | None = None
+) -> list[Source]:
+    """The recordings at or under ``top``, in natural order."""
+    if top.is_file():
+        file = disk_file(top.name, str(top), top.stat().st_size)
+        return [Source(printable(top.stem), top, [file])] if role_of(top) else []
+    if not top.is_dir():
+        raise MMGaitError(f"{top} does not exist. Name a recording, or a folder of them.")
+    sources, folders = [], defaultdict(list)
+    for file, _ in list_files(top, exclude or top, notes):
+        role = role_of(Path(file.address))
+        if role == "recording":
+            sources.append(Source(file.name.rpartition(".")[0], Path(file.address), [file]))
+        elif role == "frame":
+            folders[file.folder].append(file)
+    for folder, files in folders.items():
+        files.sort(key=lambda file: natural_order(file.base_name))
+        sources.append(Source(folder or printable(top.resolve().name), Path(files[0].address).parent, files))
+    return sorted(sources, key=lambda source: natural_order(source.name))
+
+
+def only_source(path: Path, role_of: Callable[[Path], Role], expected: str) -> Source:
+    """The one recording at ``path``."""
+    sources = find_sources(path, role_of, [])
+    if len(sources) != 1:
+        raise MMGaitError(f"{path} holds {len(sources)} recordings, but one is needed: {expected}.")
+    return sources[0]
+
+
+def name_walks(sources: Sequence[Source], pattern: str | None, notes: list[Note]) -> dict[Walk, Source]:
+    """Without a pattern, the levels of a name are the subject, the condition and the view."""
+    if pattern is None:
+        examples = {source.name.count("/"): source.name for source in sources}
+        if len(examples) > 1 or max(examples) >= len(_USUAL_PATTERNS):
+            raise MMGaitError(
+                f"It is unclear which folders name the person in {' and '.join(examples.values())}. "
+                "Give a --pattern such as '{subject}/{condition}/{view}/camera'."
+            )
+        pattern = _USUAL_PATTERNS[max(examples)]
+    layout, named = Pattern(pattern), dict[Walk, Source]()
+    for source in sources:
+        if not (walk := layout.walk_of(source.name)):
+            notes.append(Note("skipped", f"recordings outside the layout {layout.text}", source.name))
+        elif (other := named.setdefault(check_walk(walk, source.name), source)) is not source:
+            raise MMGaitError(
+                f"{other.path} and {source.path} are both the walk {walk}. "
+                "Give a --pattern that tells them apart, or pick one sensor's files with --only."
+            )
+    return named
+
+
+def check_walk(walk: Walk, where: str) -> Walk:
+    """Each part of a walk's name becomes one folder."""
+    for field, name in zip(Walk._fields, walk, strict=True):
+        if not name or name.startswith(".") or set(name) & set("/\\:") or not name.isprintable():
+            raise MMGaitError(
+                f"{where} has the {field} {name!r}, which must be a name without /, \\, : or a first dot."
+            )
+    return walk

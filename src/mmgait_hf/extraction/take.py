@@ -1,0 +1,126 @@
+"""What all sensors share: a recording gives timed frames, and frames give tracks."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from mmgait_hf.data.summary import Note
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.extraction.options import Options
+from mmgait_hf.extraction.sources import Role, Source
+from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording
+from mmgait_hf.sensors.heatmap import draw_heatmaps
+from mmgait_hf.sensors.tracking import Trail
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+CUT_FRAMES = "frames with the person cut by an edge"
+
+
+@dataclass(frozen=True)
+class Track:
+    """One person's walk. ``processor(**track.streams)`` takes it as it is."""
+
+    person: int
+    """Shared by the pieces of one unbroken track. Somebody who leaves and returns gets a new number."""
+    start: float
+    end: float
+    """Seconds since the recording began."""
+    streams: dict[str, Recording]
+    view: str | None = None
+    """Known for a pass that was cut at its turns."""
+    evidence: float = 0
+    """Points, or frames. It tells a person from their echo."""
+
+    @property
+    def num_frames(self) -> int:
+        return max(map(len, self.streams.values()))
+
+
+class Take(ABC, Generic[OptionsT]):
+    """One recording of one sensor, as it is read."""
+
+    options_type: ClassVar[type[Options]]
+    expected: ClassVar[str]
+    """The files that it reads, in words."""
+    advice: ClassVar[str] = ""
+    """What to try if nobody is found."""
+    restarts = 0
+    """How often the recording's own clock started again."""
+
+    def __init__(self, source: Source, options: OptionsT) -> None:
+        self.source, self.options = source, options
+        self.wanted = self.streams(options)
+        self.left_out: Counter[str] = Counter()
+
+    @classmethod
+    @abstractmethod
+    def role_of(cls, path: Path, options: OptionsT) -> Role: ...
+
+    @classmethod
+    @abstractmethod
+    def offered(cls, options: OptionsT) -> Sequence[str]:
+        """The streams that these options can give."""
+
+    @abstractmethod
+    def frames(self) -> Iterator[tuple[float, Any]]:
+        """Each frame, after its seconds since the recording began."""
+
+    @abstractmethod
+    def follow(self, frames: Iterable[tuple[int, Any]]) -> Iterator[Track]:
+        """The tracks in a stretch of resampled frames, each as soon as it ends."""
+
+    @classmethod
+    def streams(cls, options: OptionsT) -> Sequence[str]:
+        offered = cls.offered(options)
+        if others := [name for name in options.modalities if name not in offered]:
+            raise MMGaitError(
+                f"--modalities asks for {others[0]!r}, but this sensor with these options gives {', '.join(offered)}. "
+                "From an rgb camera, depth needs --depth, and pose2d and heatmap need --pose."
+            )
+        return options.modalities or offered
+
+    def tracks_of(self, trail: Trail, **details: Any) -> Iterator[Track]:
+        """The trail as a track, unless it is too short to show a gait."""
+        if len(trail.ticks) < self.options.min_frames:
+            self.left_out[f"tracks of under {self.options.min_frames} frames"] += 1
+            return
+        streams: dict[str, Recording] = {}
+        for name in self.wanted:
+            drawn_from = "pose2d" if name == "heatmap" else name
+            if frames := [frame[drawn_from] for frame in trail.frames if drawn_from in frame]:
+                streams[name] = _stack(name, frames)
+        if streams:
+            start, end = (tick / FRAME_RATE - self.source.start for tick in (trail.ticks[0], trail.ticks[-1] + 1))
+            details = {"evidence": len(trail.ticks)} | details
+            yield Track(trail.person, round(start, 3), round(end, 3), streams, **details)
+
+    def without_cut_frames(self, trail: Trail) -> Trail:
+        """Drop the frames whose ``edges`` cut the person, except at an edge that the whole walk touches."""
+        for edge in range(4):
+            is_clear = np.array([not frame["edges"][edge] for frame in trail.frames], bool)
+            if is_clear.sum() >= self.options.min_frames:
+                self.left_out[CUT_FRAMES] += len(is_clear) - int(is_clear.sum())
+                trail = trail[is_clear]
+        return trail
+
+    def notes(self) -> list[Note]:
+        return [Note("skipped", reason, self.source.name, f"{n:,}", n) for reason, n in self.left_out.items() if n]
+
+    def nobody(self) -> MMGaitError:
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items() if count)
+        return MMGaitError(f"Nobody was found walking{f' (left out: {left_out})' if left_out else ''}. {self.advice}")
+
+
+def _stack(name: str, frames: list[np.ndarray]) -> Recording:
+    if STREAMS[name].kind == "cloud":
+        return frames
+    stacked = np.stack(frames)
+    if name == "heatmap":
+        return draw_heatmaps(stacked)
+    return np.ascontiguousarray(stacked.transpose(0, 3, 1, 2)) if stacked.ndim == 4 else stacked
