@@ -1,0 +1,1 @@
+"""Enrolling people and searching for them, and the transformers pipeline."""

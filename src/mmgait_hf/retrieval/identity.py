@@ -1,0 +1,53 @@
+"""Telling whether two models give the same embeddings."""
+
+import json
+from collections.abc import Mapping
+from inspect import signature
+from typing import Any
+
+import torch
+import xxhash
+
+from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.processing.processor import GaitProcessor
+
+TRAINING_ONLY = {
+    "clips",
+    "contrastive_weight",
+    "data_source",
+    "dropout",
+    "label_smoothing",
+    "logit_scale",
+    "num_classes",
+    "softmax_weight",
+    "temperature",
+    "triplet_margin",
+    "triplet_weight",
+}
+
+
+def model_digest(model: GaitModel, processor: GaitProcessor) -> str:
+    """A digest of the weights and of the settings that affect embeddings, wherever the model is stored or runs.
+
+    Settings at their defaults are left out, so a release that adds a setting keeps every digest.
+    """
+    config = model.config
+    parameters = signature(type(processor).__init__).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items() if name != "self"}
+    settings = [
+        config.model_type,
+        _changed(config.settings(), {name: getattr(type(config), name) for name in config.settings()}),
+        _changed({name: getattr(processor, name) for name in defaults}, defaults),
+    ]
+    digest = xxhash.xxh3_128(json.dumps(settings, sort_keys=True).encode())
+    for name, weights in sorted(model.state_dict().items()):
+        if weights.is_floating_point():  # the rest are BatchNorm's step counters
+            digest.update(f"{name} {tuple(weights.shape)}".encode())
+            digest.update(weights.to("cpu", torch.float32).contiguous().numpy())
+    return digest.hexdigest()
+
+
+def _changed(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Compared as JSON, in which a default tuple equals the list that was loaded."""
+    plain, usual = json.loads(json.dumps([settings, defaults]))
+    return {name: value for name, value in plain.items() if name not in TRAINING_ONLY and value != usual[name]}

@@ -1,0 +1,170 @@
+"""Who is enrolled, with which embeddings. It needs no model, so anybody who holds the file can remove a person.
+
+Two copies merge in any order without losing an entry or undoing a removal: entries are joined, and so are the ids of
+the people removed. An id is random, so it is all that stays of a person, and says nothing about them.
+"""
+
+import secrets
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import xxhash
+
+from mmgait_hf.data.summary import printable
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.evaluation.trials import listing
+from mmgait_hf.retrieval.calibration import Calibration
+
+BLOCK_ROWS = 256
+"""Few enough to copy on each enrolment, and to search within the processor's cache."""
+
+
+class Entries(NamedTuple):
+    """Embeddings of one output, each with its person's id and a digest of its own."""
+
+    people: np.ndarray
+    keys: np.ndarray
+    embeddings: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def where(self, keep: np.ndarray) -> Self:
+        return self if keep.all() else self.take(keep)
+
+
+def join(blocks: Sequence[Entries]) -> Entries:
+    return Entries(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def clean_name(name: object) -> str:
+    """One spelling for names that look the same, whichever system typed them."""
+    if not isinstance(name, str) or not name.strip() or {"Cc", "Cs"} & set(map(unicodedata.category, name.strip())):
+        raise MMGaitError(f"A name must be one line of text, such as '0220', got {repr(name)[:60]}.")
+    return unicodedata.normalize("NFC", name.strip())
+
+
+class Roster:
+    """The content of a gallery."""
+
+    def __init__(self, model_digest: str, model_name: str) -> None:
+        self.model_digest, self.model_name = model_digest, model_name
+        self.names: dict[int, str] = {}
+        """By id. A name that two writers enrolled at once has two ids."""
+        self.blocks: dict[str, list[Entries]] = {}
+        self.removed: set[int] = set()
+        self.calibrations: list[Calibration] = []
+        self._ids: dict[str, int] = {}
+        self._keys: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._ids
+
+    def __str__(self) -> str:
+        people = self.people()
+        lines = [
+            f"Model: {self.model_name or 'not saved'} (digest {self.model_digest[:8]})",
+            f"People: {len(people):,}",
+        ]
+        for name, counts in people.items():
+            lines.append(f"  {name}: {', '.join(f'{count} {output}' for output, count in counts.items())}")
+        lines += [f"{each}{'' if self.is_current(each) else ' Out of date.'}" for each in self.calibrations]
+        return "\n".join(map(printable, lines))
+
+    def people(self) -> dict[str, dict[str, int]]:
+        """Each name's number of entries for each output."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for output, block in self.each_block(self.blocks):
+            for person in block.people.tolist():
+                counts[self.names[person]][output] += 1
+        return {name: dict(counts[name]) for name in sorted(counts)}
+
+    def each_block(self, outputs: Iterable[str]) -> Iterator[tuple[str, Entries]]:
+        return ((output, block) for output in outputs for block in self.blocks.get(output, ()))
+
+    def enroll(self, names: Sequence[str], output: str, embeddings: np.ndarray) -> int:
+        """Add an entry for each name, unless that person already has the very same one. Returns how many are new."""
+        self.meet({secrets.randbits(63): name for name in dict.fromkeys(names) if name not in self})
+        people = [self._ids[name] for name in names]
+        keys = [
+            xxhash.xxh3_64_intdigest(output.encode() + embedding.tobytes(), person)
+            for person, embedding in zip(people, embeddings, strict=True)
+        ]
+        return self.add(output, Entries(np.array(people, np.int64), np.array(keys, np.uint64), embeddings))
+
+    def meet(self, names: dict[int, str]) -> None:
+        self.names |= names
+        self._ids |= {name: person for person, name in names.items()}
+
+    def add(self, output: str, entries: Entries) -> int:
+        """Keep the entries that are new, of people who are here."""
+        is_new = np.zeros(len(entries.keys), bool)
+        for row, (person, key) in enumerate(zip(entries.people.tolist(), entries.keys.tolist(), strict=True)):
+            if person in self.names and key not in self._keys:
+                self._keys.add(key)
+                is_new[row] = True
+        entries = entries.where(is_new)
+        for start in range(0, len(entries.keys), BLOCK_ROWS):
+            blocks, block = self.blocks.setdefault(output, []), entries.take(slice(start, start + BLOCK_ROWS))
+            fits = blocks and len(blocks[-1].keys) + len(block.keys) <= BLOCK_ROWS
+            blocks.append(join([blocks.pop(), block]) if fits else block)
+        return int(is_new.sum())
+
+    def ids_of(self, names: Iterable[str]) -> set[int]:
+        wanted = set(names)
+        return {person for person, name in self.names.items() if name in wanted}
+
+    def remove(self, name: str) -> None:
+        if name not in self:
+            raise MMGaitError(printable(f"Nobody is enrolled as {name!r}. Enrolled: {listing(self._ids)}."))
+        self.forget(self.ids_of([name]))
+
+    def forget(self, people: set[int]) -> None:
+        """Drop these ids for good. Fewer entries give no more false accepts, so the calibrations hold."""
+        self.removed |= people
+        if not (present := list(people & self.names.keys())):
+            return
+        current = [calibration for calibration in self.calibrations if self.is_current(calibration)]
+        names, blocks = self.names, list(self.each_block(self.blocks))
+        self.names, self.blocks, self._ids, self._keys = {}, {}, {}, set()
+        self.meet({person: name for person, name in names.items() if person not in people})
+        for output, block in blocks:
+            self.add(output, block.where(~np.isin(block.people, present)))
+        self.calibrations = []
+        for calibration in current:
+            if among := tuple(output for output in calibration.among if output in self.blocks):
+                self.keep(calibration.model_copy(update={"among": among, "entries": self.fingerprint(among)}))
+
+    def merge(self, other: "Roster") -> None:
+        """Take in another copy's enrolments, removals and calibrations."""
+        self.model_name = self.model_name or other.model_name
+        self.forget(other.removed)
+        other.forget(self.removed)
+        self.meet(other.names)
+        for output, block in other.each_block(other.blocks):
+            self.add(output, block)
+        for calibration in other.calibrations:
+            self.keep(calibration)
+
+    def fingerprint(self, outputs: Iterable[str]) -> int:
+        """Changes whenever the entries of these outputs do, whatever their order."""
+        return sum(int(block.keys.sum()) for _, block in self.each_block(outputs)) % 2**64
+
+    def is_current(self, calibration: Calibration) -> bool:
+        return calibration.entries == self.fingerprint(calibration.among)
+
+    def calibration(self, output: str, among: tuple[str, ...]) -> Calibration | None:
+        return next((kept for kept in self.calibrations if (kept.output, kept.among) == (output, among)), None)
+
+    def keep(self, calibration: Calibration) -> None:
+        """Each search has one calibration: the latest of those that fit the entries."""
+        if rival := self.calibration(calibration.output, calibration.among):
+            self.calibrations.remove(rival)
+            calibration = max(calibration, rival, key=lambda each: (self.is_current(each), each.made))
+        self.calibrations.append(calibration)

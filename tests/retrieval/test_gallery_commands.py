@@ -1,0 +1,91 @@
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from typer.testing import CliRunner
+
+import mmgait_cli
+from extraction.conftest import Film
+from mmgait_hf import MMGaitError
+from mmgait_hf.data.store import GaitStore
+from mmgait_hf.modalities import Walk
+from model_zoo import assert_same_embeddings, embed
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, model_folder):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(model_folder, "model")
+    return lambda line: CliRunner().invoke(mmgait_cli.app, line, catch_exceptions=False).output
+
+
+def test_enrol_identify_and_remove_from_files(run, walks, tmp_path):
+    (tmp_path / "walk").mkdir()
+    for name in ("rgb_sils", "depth"):
+        (tmp_path / "walk" / f"{name}.pkl").write_bytes(pickle.dumps(walks[name][0]))
+    np.save("other.npy", (walks["rgb_sils"][1] > 127).astype(float))
+    assert "needs --model" in run("enroll g 0220 walk")
+    assert "from rgb_sils, rgb_sils+depth: 2" in run(
+        "enroll g 0220 walk --model model --stream rgb_sils --stream depth+rgb_sils"
+    )
+    with pytest.raises(MMGaitError, match="does not say which stream"):
+        run("enroll g 0221 other.npy")
+    with pytest.raises(MMGaitError, match="has depth, which cannot give ir"):
+        run("identify g walk/depth.pkl --stream ir")
+    assert "People in g: 2" in run("enroll g 0221 other.npy --stream rgb_sils")
+    assert run("identify g walk").splitlines()[:2] == [
+        "Only a ranking (query: rgb_sils)",
+        "  1  0220  0.0000  rgb_sils",
+    ]
+
+    shutil.move("model", "moved")
+    with pytest.raises(MMGaitError, match="--model"):
+        run("identify g walk")
+    assert json.loads(run("identify g walk/depth.pkl --model moved --json"))["output"] == "depth"
+    with pytest.raises(MMGaitError, match="Nobody is enrolled as '999'"):
+        run("gallery g --remove 0221 --remove 999")
+    assert run("gallery g --remove 0220").splitlines()[1:] == ["People: 1", "  0221: 1 rgb_sils"]
+
+
+def test_a_video_with_two_people_needs_a_choice(run, tmp_path):
+    Film.save(tmp_path / "pair.mp4", Film().frames(18, [(0, 25, 4, (160, 30, 30)), (2, 130, 4, (30, 30, 160))]))
+    with pytest.raises(MMGaitError, match=r"(?s)--person.*Person 1.*Person 2"):
+        run("enroll g red pair.mp4 --model model")
+    assert not (tmp_path / "g").exists()
+    run("enroll g red pair.mp4 --model model --person 1")
+    run("enroll g blue pair.mp4 --person 2")
+    assert [each["name"] for each in json.loads(run("identify g pair.mp4 --person 2 --json"))["candidates"]] == [
+        "blue",
+        "red",
+    ]
+
+
+def test_embed_enrol_and_calibrate_from_a_dataset(run, people, loaded):
+    run(f"embed model --data {people} --stream depth --conditions NM-01 --output out")
+    with safe_open("out", "pt") as file:
+        names, embeddings = json.loads(file.metadata()["walks"])["depth"], file.get_tensor("depth")
+    store = GaitStore(people, "test", ["depth"])
+    assert names == [list(walk) for walk in store.walks if walk.condition == "NM-01"]
+    recordings = [store.read("depth", Walk(*name)) for name in names]
+    assert_same_embeddings({"depth": embeddings}, embed(loaded[0], {"depth": recordings}, ["depth"]))
+    assert "--overwrite" in run(f"embed model --data {people} --output out")
+
+    with pytest.raises(MMGaitError, match="has no subject 9"):
+        run(f"enroll g --model model --data {people} --subjects 9")
+    run(f"enroll g --model model --data {people} --subjects 0009 --conditions NM-01 --stream depth")
+    with pytest.raises(MMGaitError, match=r"at least 19 held-out people.* there are 3"):
+        run(f"calibrate g --data {people} --stream depth")
+    assert "of 3 held-out people" in run(f"calibrate g --data {people} --stream depth --false-accept-rate 0.25")
+    np.save("depth.npy", recordings[0])
+    assert run("identify g depth.npy").startswith("Match: 0009")
+    np.save("depth.npy", recordings[-1])
+    assert run("identify g depth.npy").startswith("No match")
+
+    run("embed model depth.npy --output out --overwrite")
+    with safe_open("out", "pt") as file:
+        assert json.loads(file.metadata()["walks"]) == {"depth": ["depth.npy"]}
+        assert torch.allclose(file.get_tensor("depth"), embeddings[-1:], atol=1e-4)
