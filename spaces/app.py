@@ -1,0 +1,11 @@
+"""The Space: `mmgait demo`, with the packaged model and simulated people."""
+
+import os
+
+from mmgait_hf import load_model
+from mmgait_hf.demo.exhibit import Exhibit
+from mmgait_hf.demo.server import serve_until_stopped
+
+if __name__ == "__main__":
+    # A Space's container sets this variable. Anywhere else, the page stays on loopback.
+    serve_until_stopped(Exhibit(*load_model("demo")), os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1"))

@@ -1,0 +1,30 @@
+"""``mmgait demo``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from mmgait_cli.retrieval import load_to_device
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    model: Annotated[str, Option(metavar="M", help="A model folder, or `demo` for the packaged one.")] = "demo",
+    data: Annotated[Path | None, Option(metavar="DIR", help="A dataset folder. [default: simulated people]")] = None,
+    protocol: Annotated[str, Option(help="Which conditions of --data are the gallery, as in evaluate.")] = "mmgait",
+    split: Annotated[str, Option(help="The split of --data.")] = "test",
+    people: Annotated[int, Option(min=2, max=200, help="How many people to show.")] = 16,
+    views: Annotated[int, Option(min=2, max=10, help="How many views to show.")] = 3,
+    host: Annotated[str, Option(help="Any other address shows the data to all who can reach it.")] = "127.0.0.1",
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: the first free one from 7860]")] = None,
+) -> None:
+    """Try cross-modal retrieval in a browser, also on your own clips."""
+    from mmgait_hf.demo.exhibit import Exhibit
+    from mmgait_hf.demo.server import serve_until_stopped
+
+    exhibit = Exhibit(*load_to_device(model), data, protocol=protocol, split=split, people=people, views=views)
+    serve_until_stopped(exhibit, host, port)

@@ -1,0 +1,119 @@
+"""A model and the few people on show, with their embeddings, which are computed when first needed."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+
+from mmgait_hf.data.store import GaitStore
+from mmgait_hf.demo.walks import SimulatedWalks
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.evaluation.embedding import model_embedder
+from mmgait_hf.evaluation.protocol import ProtocolLike, load_protocol
+from mmgait_hf.evaluation.scoring import finite_float32
+from mmgait_hf.evaluation.trials import Trials
+from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.modalities import Recording, Walk, streams_of
+from mmgait_hf.models.loading import DEMO_MODEL
+from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.ops.ranking import DistanceIndex
+from mmgait_hf.ops.threads import without_kernels
+from mmgait_hf.processing.processor import GaitProcessor
+from mmgait_hf.retrieval.walk_files import pick_outputs, possible_outputs
+
+T = TypeVar("T")
+
+
+class Hit(NamedTuple):
+    walk: Walk
+    distance: float
+
+
+class Exhibit:
+    """The first ``people`` of a dataset or of the simulator, in evenly spread ``views``."""
+
+    def __init__(
+        self,
+        model: GaitModel,
+        processor: GaitProcessor,
+        data: str | Path | None = None,
+        *,
+        protocol: ProtocolLike = "mmgait",
+        split: str = "test",
+        people: int = 16,
+        views: int = 3,
+    ) -> None:
+        self.model, self.processor = model, processor
+        self.store = GaitStore(data, split) if data else SimulatedWalks(people, views)
+        self.split = split if data else None
+        source = model.config.data_source
+        self.trained_on = DataSource.model_validate(source) if source else None
+        pick_outputs(model.config, self.store.streams, (), data)
+        self.outputs = possible_outputs(model.config, self.store.streams)
+
+        everything = Trials(load_protocol(protocol), self.store.walks)
+        places = np.unique(np.linspace(0, len(everything.views), views, endpoint=False).astype(int))
+        subjects, shown = set(everything.subjects[:people]), {everything.views[place] for place in places}
+        self.walks = [walk for walk in self.store.walks if walk.subject in subjects and walk.view in shown]
+        self.trials = Trials(everything.protocol, self.walks)
+        self.gallery = [self.walks[row] for row in self.trials.gallery_rows]
+        self.probes = [self.walks[row] for row in np.flatnonzero(self.trials.in_condition.any(0))]
+
+        self._worker = ThreadPoolExecutor(1, "model")
+        # A Space starts with no compiled kernels, and for the packaged model, compiling takes longer than it saves.
+        self._kernel_choice = without_kernels if model.name_or_path == str(DEMO_MODEL) else nullcontext
+        self._embeddings: dict[tuple[str, Walk], torch.Tensor] = {}
+
+    def submit(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> Future[T]:
+        """All work with the model takes turns, so a query waits for one walk of the background work at most."""
+
+        def job() -> T:
+            with self._kernel_choice():
+                return work(*arguments, **keywords)
+
+        return self._worker.submit(job)
+
+    def run(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        return self.submit(work, *arguments, **keywords).result()
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def has(self, output: str, walk: Walk) -> bool:
+        return all(self.store.has(stream, walk) for stream in streams_of(output))
+
+    def read(self, walk: Walk, output: str | None = None) -> dict[str, Recording]:
+        """The streams behind an output; by default all that the walk has."""
+        if walk not in self.walks:
+            raise MMGaitError(f"The walk {walk} was not recorded. Choose another.")
+        if output and not self.has(output, walk):
+            raise MMGaitError(f"The walk {walk} has no {output}. Choose another walk or stream.")
+        streams = streams_of(output) if output else self.store.streams
+        return {name: self.store.read(name, walk) for name in streams if self.store.has(name, walk)}
+
+    def embed(self, walk: Walk, outputs: Sequence[str]) -> None:
+        if new := [output for output in outputs if (output, walk) not in self._embeddings and self.has(output, walk)]:
+            recordings = {name: [frames] for output in new for name, frames in self.read(walk, output).items()}
+            with model_embedder(self.model, self.processor) as embedder:
+                for output, rows in embedder.embed(recordings, new).items():
+                    self._embeddings[output, walk] = finite_float32(rows, [0], [walk], output)
+
+    def embeddings(self, output: str, walks: Sequence[Walk]) -> torch.Tensor:
+        for walk in walks:
+            self.embed(walk, [output])
+        return torch.cat([self._embeddings[output, walk] for walk in walks])
+
+    def search(self, query: Walk, query_output: str, gallery_output: str, gallery_view: str) -> list[Hit]:
+        """Every gallery walk of one view, nearest first. As in the benchmark, a walk is never its own match."""
+        self.read(query, query_output)
+        walks = [walk for walk in self.gallery if walk.view == gallery_view and walk != query]
+        if not (walks := [walk for walk in walks if self.has(gallery_output, walk)]):
+            raise MMGaitError(f"No gallery walk at the view {gallery_view} has {gallery_output}. Choose another.")
+        index = DistanceIndex(self.embeddings(gallery_output, walks), self.model.config.distance)
+        distances = index.distances(self.embeddings(query_output, [query]))[0].clamp(min=0).tolist()
+        # Ties count against the query.
+        return sorted(map(Hit, walks, distances), key=lambda hit: (hit.distance, hit.walk.subject == query.subject))
