@@ -38,6 +38,7 @@ def visit(browser, url, width=1320):
 def choose(page, label, option):
     page.get_by_label(label, exact=True).locator("visible=true").click()
     page.get_by_role("option", name=option, exact=True).click()
+    expect(page.get_by_role("option")).to_have_count(0)  # the list fades out
 
 
 def open_tab(page, name):

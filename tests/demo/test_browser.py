@@ -67,7 +67,7 @@ def test_a_cross_modal_query(page, exhibit):
         for mark, hit in zip(marks, hits, strict=True)
     ]
     expect(page.locator("#results .hit")).to_have_text([re.compile(card) for card in cards])
-    assert page.locator("#results img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 5
+    page.wait_for_function("[...document.querySelectorAll('#results img')].filter(i => i.naturalWidth).length == 5")
 
 
 def test_exploring(page):

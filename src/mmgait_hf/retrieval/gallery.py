@@ -209,10 +209,9 @@ class Gallery:
         rows = as_embeddings(embeddings, "given").to("cpu", torch.float32)
         if not rows.sum((1, 2)).isfinite().all():
             raise MMGaitError("An embedding holds NaN or infinity. Check the recording, and the model's precision.")
-        for _, block in self._roster.each_block(self._roster.blocks):
-            if (shape := block.embeddings.shape[1:]) != rows.shape[1:]:
-                raise MMGaitError(f"This gallery's embeddings have the shape {shape}, got {tuple(rows.shape[1:])}.")
-            break
+        shape = next((blocks[0].embeddings.shape[1:] for blocks in self._roster.blocks.values()), rows.shape[1:])
+        if shape != rows.shape[1:]:
+            raise MMGaitError(f"This gallery's embeddings have the shape {shape}, got {tuple(rows.shape[1:])}.")
         return rows
 
     def _searched(self, among: Names) -> tuple[str, ...]:

@@ -30,10 +30,15 @@ class _Header(Settings):
     calibrations: list[Calibration]
 
 
-def read_roster(path: str | Path) -> Roster:
+def _existing(path: str | Path) -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
         raise MMGaitError(f"There is no gallery file at {path}. `mmgait enroll` and `Gallery.save` write one.")
+    return path
+
+
+def read_roster(path: str | Path) -> Roster:
+    path = _existing(path)
     path.open("rb").close()  # safetensors reports a file that may not be read as missing
     try:
         with safe_open(path, "numpy") as file:
@@ -73,7 +78,7 @@ def write_roster(roster: Roster, path: Path) -> None:
 
 def remove_people(path: str | Path, names: list[str]) -> Roster:
     """Remove people from a file, all or none of them, without its model."""
-    with locked(path) as target:
+    with locked(_existing(path)) as target:
         roster = read_roster(target)
         for name in dict.fromkeys(names):
             roster.remove(name)
