@@ -112,7 +112,7 @@ def test_radar_tables_as_people_save_them(tmp_path, echoes):
     ("text", "message"),
     [
         ("a,b,c\n1,2,3", "no header with the columns x, y, z.*--columns"),
-        ("x,y,z\n1,2,3", "one column named frame"),
+        ("x,y,z\n1,2,3", "no column named frame or time.*--columns"),
         ("frame,x,x,y,z\n1,2,3,4,5", "one column named x"),
         ("frame,x,y,z\n1,2,two,3", "line 2"),
         ("frame,x,y,z\n", "no rows"),

@@ -72,7 +72,8 @@ class Camera(Take[CameraOptionsT]):
 
     def describe(self, tick: int, frame: np.ndarray, box: Box, figure: np.ndarray | None) -> Frame | None:
         """One person's streams in one frame. ``figure`` is their part of the foreground."""
-        if (edges := box.touches(frame))[:2].any():
+        slack = len(frame) // 50 if self.detector else 1  # a detector's boxes stop just short of the edge
+        if (edges := box.touches(frame, slack))[:2].any():
             self.left_out[CUT_FRAMES] += 1
             return None
         streams = {self.crops: crop_person(frame, box), "edges": edges}

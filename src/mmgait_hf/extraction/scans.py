@@ -18,7 +18,6 @@ Scan = Callable[[], np.ndarray]
 
 _XYZ = ("x", "y", "z")
 _KITTI_COLUMNS = (*_XYZ, "intensity")
-_CLOCKS = ("frame", "time")
 _RESTART_SECONDS = 5.0
 """The pause assumed where a clock runs backwards, so that no track crosses it."""
 
@@ -38,10 +37,10 @@ def read_scans(source: Source, options: CloudOptions) -> tuple[list[tuple[float,
     elif path.suffix.lower() in TABLE_SUFFIXES:
         try:
             table = Table(path, _XYZ, options.columns)
-            names = [name for name in (*_CLOCKS, *_XYZ, "doppler") if name in (*table.names, *_XYZ)]
-            return _group_rows(table.numbers(names), names, options.rate)
+            names = [_clock(table.names), *_XYZ, *{"doppler"} & set(table.names)]
         except MMGaitError as error:
             raise MMGaitError(f"{error}. If its headings differ, name its columns in order with --columns") from error
+        return _group_rows(table.numbers(names), names, options.rate)
     elif is_sequence(path):
         scans = [partial(_points, *_named(frame, options)) for frame in load_array(path)]
     else:
@@ -49,9 +48,16 @@ def read_scans(source: Source, options: CloudOptions) -> tuple[list[tuple[float,
     return [(index / options.rate, scan) for index, scan in enumerate(scans)], 0
 
 
-def _group_rows(rows: np.ndarray, names: Sequence[str], rate: float) -> tuple[list[tuple[float, Scan]], int]:
+def _clock(names: Sequence[str]) -> str:
     """Frame numbers come first: loggers stamp the time of arrival, which bunches up."""
-    clock = next((name for name in _CLOCKS if name in names), "frame")
+    for name in ("frame", "time"):
+        if name in names:
+            return name
+    raise MMGaitError("has no column named frame or time")
+
+
+def _group_rows(rows: np.ndarray, names: Sequence[str], rate: float) -> tuple[list[tuple[float, Scan]], int]:
+    clock = _clock(names)
     column = find_column(names, clock)
     rows = rows[np.isfinite(rows[:, column])]
     if not len(rows):

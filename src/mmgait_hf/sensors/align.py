@@ -28,10 +28,10 @@ class Box(NamedTuple):
             raise MMGaitError(f"{self} covers no pixel of a {frame.shape[1]}x{frame.shape[0]} frame.")
         return inside
 
-    def touches(self, frame: np.ndarray) -> np.ndarray:
-        """Whether the box reaches the frame's left, right, bottom and top edge."""
+    def touches(self, frame: np.ndarray, slack: int = 1) -> np.ndarray:
+        """Whether the box comes within ``slack`` pixels of the frame's left, right, bottom and top edge."""
         right, bottom = frame.shape[1] - self.left - self.width, len(frame) - self.top - self.height
-        return np.array([self.left, right, bottom, self.top]) <= 1
+        return np.array([self.left, right, bottom, self.top]) <= slack
 
 
 def align_silhouette(mask: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray | None:
