@@ -55,6 +55,12 @@ def _gather_patches(maps, weights, stride, out, first, count, patches):
         frame, y, x = pixel // (out_shape[1] * out_shape[2]), pixel // out_shape[2] % out_shape[1], pixel % out_shape[2]
         top, left, to = y * stride - size[0] // 2, x * stride - size[1] // 2, 0
         for y in range(top, top + size[0]):
+            at, run = ((frame * height + y) * width + left) * channels, size[1] * channels
+            if run <= LINE and 0 <= y < height and 0 <= left <= width - size[1] and at + LINE <= maps.size:
+                # A first layer's row of taps fits one vector. The next row overwrites what it carries beyond them.
+                store(patches, row * patches.shape[1] + to, load(maps, at, ONE_LINE))
+                to += run
+                continue
             for x in range(left, left + size[1]):
                 inside, at = (0 <= y < height) & (0 <= x < width), ((frame * height + y) * width + x) * channels
                 if channels % LINE:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numba import float32, njit, prange
 
-from mmgait_hf.ops.matmul import ROWS, multiply_panel
+from mmgait_hf.ops.matmul import LINE, ONE_LINE, ROWS, finish_pixel, multiply_panel
+from mmgait_hf.ops.simd import load
 
 RELU, MISH = 1, 2
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract"}}
@@ -51,6 +52,14 @@ def _convolve_frames(values, spans, panels, shift, residual, activation, out, fi
                     values_at = (source * joints + joint) * depth, depth, 1
                     at, adds = (row * columns + panel * width, columns), source > earliest
                     multiply_panel(values, values_at, panels, weights_at, products, at, rows, depth, adds, lanes)
+        if channels % LINE == 0 and activation != MISH:
+            slope = float32(activation != RELU)
+            for joint in range(joints):
+                row = joint if joint < whole else joint + len(products) - joints
+                for channel in range(0, channels, LINE):
+                    line, to = load(products, row * columns + channel, ONE_LINE), (frame * joints + joint) * channels
+                    finish_pixel(line, (shift, residual, slope), channel, out, to + channel)
+            continue
         for joint in range(joints):
             row = joint if joint < whole else joint + len(products) - joints
             for channel in range(channels):

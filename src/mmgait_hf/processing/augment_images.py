@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
-from torch.nn import functional as F
 
 from mmgait_hf.modalities import Stream
+from mmgait_hf.ops.warp import warp_clips
 from mmgait_hf.processing.packed import Packed, to_device
 from mmgait_hf.processing.processor import GaitProcessor
 from mmgait_hf.settings import Probability, Settings
@@ -38,7 +37,7 @@ class ImageAugmentation(Settings):
         _warp(clips, warped, [_perspective(rngs[row], *clips.shape[-2:]) for row in warped.tolist()])
         clips = frame_format.crop(clips).contiguous()
         rows = to_device(flipped, clips.device)
-        clips[rows] = clips[rows].flip(-1)
+        clips.index_copy_(0, rows, clips.index_select(0, rows).flip(-1))
         fill = frame_format.statistics(stream)[0] if self.rotate_as_published else None
         _warp(clips, rotated, [self._rotation(rngs[row], *clips.shape[-2:]) for row in rotated.tolist()], fill)
         return frames.with_values(clips.flatten(0, 1))
@@ -59,18 +58,6 @@ def _perspective(rng: np.random.Generator, height: int, width: int) -> np.ndarra
 
 
 def _warp(clips: Tensor, rows: np.ndarray, matrices: list[np.ndarray], fill: np.ndarray | None = None) -> None:
-    """Resample these clips in place. Each 3x3 matrix maps an output pixel to where it is read from."""
-    if not len(rows):
-        return
-    height, width = clips.shape[-2:]
-    pixels = np.stack([*np.meshgrid(np.arange(width), np.arange(height)), np.ones((height, width))], -1)
-    sources = pixels.reshape(-1, 3) @ np.stack(matrices).transpose(0, 2, 1)
-    grid = sources[..., :2] / sources[..., 2:] / (width - 1, height - 1) * 2 - 1
-    grid = to_device(grid.reshape(-1, height, width, 2).astype(np.float32), clips.device)
-
-    chosen = to_device(rows, clips.device)
-    background = torch.zeros(()) if fill is None else to_device(fill[:, None, None], clips.device)
-    values = clips[chosen].float().sub_(background)
-    # A clip's frames share one grid, so they go through as the channels of one image.
-    values = F.grid_sample(values.flatten(1, 2), grid, align_corners=True).view_as(values)
-    clips[chosen] = values.add_(background).round_().to(clips.dtype)
+    if len(rows):
+        arrays = rows, np.array(matrices, np.float32), np.zeros(clips.shape[2], np.float32) if fill is None else fill
+        warp_clips(clips, *(to_device(array, clips.device) for array in arrays))

@@ -25,7 +25,7 @@ BASE_TEMPERATURE = 0.07
 class GaitGraphModel(PoseModel):
     config: GaitGraphConfig
     input_channels: ClassVar[tuple[int, ...]] = (3,)
-    cpu_window_frames = 768
+    cpu_window_frames = 1280
 
     def __init__(self, config: GaitGraphConfig) -> None:
         super().__init__(config)

@@ -7,12 +7,14 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmgait_hf.ops.pooling import maximum
+
 
 def pool_strips(maps: Tensor, strips: Sequence[int]) -> Tensor:
     """Mean plus maximum of each horizontal strip, for each number of strips: (n, c, h, w) to (n, parts, c)."""
     pixels = rearrange(maps, "n c h w -> n (h w) c")
     by_strip = [pixels.unflatten(1, (count, -1)) for count in strips]
-    return torch.cat([strip.mean(2) + strip.max(2).values for strip in by_strip], 1)
+    return torch.cat([strip.mean(2) + maximum(strip, 2) for strip in by_strip], 1)
 
 
 class PartLinear(nn.Module):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mmgait_hf.ops.pooling import maximum
 from mmgait_hf.processing.packed import Packed, take_rows
 
 
@@ -75,9 +76,9 @@ class RunningMax:
         self._maxima: dict[int, Tensor] = {}
 
     def add(self, window: Window, features: Packed) -> None:
-        for span, maximum in zip(window.spans, max_per_sequence(features), strict=True):
+        for span, latest in zip(window.spans, max_per_sequence(features), strict=True):
             earlier = self._maxima.get(span.sequence)
-            self._maxima[span.sequence] = maximum if earlier is None else torch.maximum(earlier, maximum)
+            self._maxima[span.sequence] = latest if earlier is None else torch.maximum(earlier, latest)
 
     def result(self) -> Tensor:
         return torch.stack(list(self._maxima.values()))
@@ -90,13 +91,8 @@ def max_per_sequence(features: Packed) -> Tensor:
         pixels = features.with_values(features.values.permute(0, 2, 3, 1).contiguous())
         return max_per_sequence(pixels).permute(0, 3, 1, 2)
     if features.has_equal_lengths:
-        return _maximum(features.stacked(), 1)
-    return torch.stack([_maximum(sequence, 0) for sequence in features.split()])
-
-
-def _maximum(values: Tensor, dim: int) -> Tensor:
-    # `max` keeps only the winners' indices for the backward pass; `amax` is faster without one.
-    return values.max(dim).values if values.requires_grad else values.amax(dim)
+        return maximum(features.stacked(), 1)
+    return torch.stack([maximum(sequence, 0) for sequence in features.split()])
 
 
 def max_over_time(encode: Callable[..., Packed], streams: Sequence[Packed], size: int | None, reach: int = 0) -> Tensor:
