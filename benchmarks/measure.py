@@ -14,7 +14,7 @@ Work = Callable[[], object]
 Setup = Callable[[], Work]
 """Builds the work's inputs and model, which is not timed."""
 
-ENOUGH_SECONDS = 2.0
+ENOUGH_SECONDS = 1.5
 _setups: list[Setup] = []
 
 

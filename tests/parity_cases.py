@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from parity.weights import make_checkpoint, read_case
 
 from mmgait_hf.files import read_yaml
 from mmgait_hf.interop.opengait.checkpoint import import_checkpoint, translate
 from mmgait_hf.interop.opengait.reference_config import ReferenceConfig
+from parity.weights import make_checkpoint, read_case
 
 ROOT = Path(__file__).with_name("parity")
 CASES = sorted(path.parent.name for path in ROOT.glob("*/case.json"))

@@ -1,6 +1,7 @@
 """The command line and the quickstart, from end to end."""
 
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -17,11 +18,16 @@ from mmgait_hf.modalities import IMAGE_STREAMS
 from mmgait_hf.models.saving import save_model
 from mmgait_hf.simulation import simulate
 from mmgait_hf.training.catalog import load_recipe, recipe_names
-from model_zoo import tiny_model
+from model_zoo import tiny_model, walks_for
 
 
 def invoke(*arguments):
     return CliRunner().invoke(mmgait_cli.app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+def first_python_block(page):
+    text = (Path(__file__).parents[1] / page).read_text(encoding="utf-8")
+    return re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
 
 
 def test_help_does_not_import_the_library():
@@ -56,6 +62,9 @@ def test_the_quickstart_at_a_small_size(tmp_path, monkeypatch):
     assert sorted(datasets.get_dataset_config_names("mmgait")) == sorted(STREAMS)
     assert datasets.load_dataset("mmgait", "lidar_pcd")["test"][0]["subject"] == "0003"
     assert AutoModel.from_pretrained("bnu-ivc/omnigait").config.streams == list(IMAGE_STREAMS)
+    readme = {}
+    exec(first_python_block("README.md"), readme)
+    assert len(readme["embeddings"]) == 2
     assert len(json.loads(Path("results.json").read_text())["results"]) == 9 + 72 + 8
     for name in (
         "mmgait/README.md",
@@ -99,3 +108,12 @@ def test_zero_shot_evaluation_in_the_layout_of_sustech1k(tmp_path, monkeypatch):
     results = json.loads(Path("out.json").read_text())["results"]
     assert list(results) == [f"{task}->{task}" for task in tasks]
     assert set(results["rgb->rgb"]) == {"Normal", "Bag", "Clothing", "Night", "Overall"}
+
+
+def test_the_guide_to_adding_a_model_works():
+    toy = {"__name__": __name__}
+    exec(first_python_block("docs/adding-a-model.md"), toy)
+    model = toy["ToyModel"](toy["ToyConfig"](width=8))
+    output = model(**model.config.make_processor()(**walks_for(model.config, [3, 2])), labels=[0, 1])
+    assert output.embeddings["rgb_sils"].shape == (2, 8, 64)
+    assert output.loss.isfinite()

@@ -12,7 +12,7 @@ from PIL import Image
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording, streams_of
-from mmgait_hf.simulation.sheet import _tile
+from mmgait_hf.simulation.sheet import draw_tile
 
 P = ParamSpec("P")
 
@@ -34,7 +34,7 @@ def animate(name: str, recording: Recording) -> str:
     else:
         upward = 1 if stream.kind == "pose" else 2
         frames = [frame for frame in frames if len(frame) and np.ptp(frame[:, upward])]
-    images = [Image.fromarray(_tile(stream, [frame])) for frame in frames] or [Image.new("RGB", (1, 1))]
+    images = [Image.fromarray(draw_tile(stream, [frame])) for frame in frames] or [Image.new("RGB", (1, 1))]
     file = io.BytesIO()
     images[0].save(
         file, "WEBP", save_all=True, append_images=images[1:], duration=1000 // FRAME_RATE, quality=85, method=0

@@ -23,7 +23,7 @@ def load_array(path: Path) -> np.ndarray:
         raise
     except (ValueError, EOFError, BadZipFile) as error:
         raise MMGaitError("is damaged, or holds Python objects. Save a plain array of numbers") from error
-    if loaded.dtype.kind not in "uif" and not loaded.dtype.names:
+    if loaded.dtype.kind not in "uifb" and not loaded.dtype.names:
         raise MMGaitError(f"holds {loaded.dtype} values, but needs numbers")
     return loaded
 

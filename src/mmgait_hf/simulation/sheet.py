@@ -28,14 +28,14 @@ def contact_sheet(path: Path, simulator: Simulator | None = None) -> None:
     count = len(STREAMS)
     rows: list[Row] = []
     for walk in _WALKS:
-        tiles = [_tile(STREAMS[name], recording) for name, recording in simulator.record(walk).items()]
+        tiles = [draw_tile(STREAMS[name], recording) for name, recording in simulator.record(walk).items()]
         rows.append(([] if rows else list(STREAMS), tiles))
     stride = simulator.record(Walk("0018", "NM-01", "090"), ["rgb"])["rgb"]
-    rows.append((["One simulated walk at 10 Hz"], [_tile(STREAMS["rgb"], stride[i : i + 1]) for i in range(count)]))
+    rows.append((["One simulated walk at 10 Hz"], [draw_tile(STREAMS["rgb"], stride[i : i + 1]) for i in range(count)]))
     walks = [Walk(f"{5 + i:04d}", "NM-01", f"{36 * i % 360:03d}") for i in range(count)]
     people = [simulator.record(walk, ["rgb", "rgb_sils"]) for walk in walks]
     for name, captions in (("rgb", ["Other simulated people, 36 degrees apart"]), ("rgb_sils", [])):
-        rows.append((captions, [_tile(STREAMS[name], person[name]) for person in people]))
+        rows.append((captions, [draw_tile(STREAMS[name], person[name]) for person in people]))
     with atomic(path) as draft:
         _lay_out(rows).save(draft, _FORMATS[path.suffix.lower()], quality=92, subsampling=0, optimize=True)
 
@@ -52,7 +52,7 @@ def _lay_out(rows: list[Row]) -> Image.Image:
     return Image.fromarray(np.vstack(strips))
 
 
-def _tile(stream: Stream, recording: Recording) -> np.ndarray:
+def draw_tile(stream: Stream, recording: Recording) -> np.ndarray:
     """The middle frame of any stream as an RGB square."""
     frame = recording[len(recording) // 2]
     if stream.kind == "image":
