@@ -31,7 +31,7 @@ def read_yaml(path: Path, what: str, *, strings_only: bool = False, last_wins: b
     return content
 
 
-def _refuse_repeats(node: yaml.Node, file: str, visited: set[int]) -> None:
+def _refuse_repeats(node: yaml.Node | None, file: str, visited: set[int]) -> None:
     if not isinstance(node, yaml.MappingNode) or id(node) in visited:
         return
     visited.add(id(node))
