@@ -81,7 +81,9 @@ def test_saving_and_reloading_loses_nothing(model, tmp_path):
     walks = walks_for(model.config, [5, 8])
     with torch.no_grad():
         got = loaded(**processor(**walks), outputs=model.config.outputs).embeddings
-    assert_same_embeddings(got, embed(model, walks), tolerance=0)
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    # Mapped weights lie at other alignments, where matrix products round differently.
+    assert_same_embeddings(got, embed(model, walks), tolerance=1e-5)
 
 
 FRESH_PROCESS = """

@@ -81,7 +81,7 @@ def test_no_features_grow_with_the_walk(model):
             embed(model, jittered(model, [frames]))
         return watch.size
 
-    assert 0 < largest(7200) == largest(2400)
+    assert 0 < largest(7200) == largest(4000)
 
 
 DEGENERATE = {

@@ -47,7 +47,7 @@ def train(
     model = initial_model(recipe, init_from, say)
 
     with _claimed(accelerator, folder, recipe, sampler.store.digest, init_from):
-        done, model, state = folder.load_checkpoint() if folder.checkpoints else (0, model, {})
+        done, state = folder.load_checkpoint(model) if folder.checkpoints else (0, {})
         trainer = Trainer(accelerator, model, recipe)
         trainer.load_state_dict(state)
         say(f"Training {model.config.model_type} ({model.num_parameters():,} parameters) on {sampler}.")

@@ -76,10 +76,12 @@ class RunFolder:
         for old in self.checkpoints[:-KEPT_CHECKPOINTS]:
             shutil.rmtree(old.rename(old.with_name(f".{old.name}.partial")))
 
-    def load_checkpoint(self) -> tuple[int, GaitModel, dict[str, Any]]:
-        """The step, model and optimizer state of the newest checkpoint."""
+    def load_checkpoint(self, model: GaitModel) -> tuple[int, dict[str, Any]]:
+        """Give the model the newest checkpoint's weights, and return its step and the optimizer's state."""
         newest = self.checkpoints[-1]
-        return step_of(newest), load_model(newest)[0], torch.load(newest / STATE_FILE, "cpu", weights_only=True)
+        # Copied, because weights mapped from a file lie at other alignments, where matrix products round differently.
+        model.load_state_dict(load_model(newest)[0].state_dict())
+        return step_of(newest), torch.load(newest / STATE_FILE, "cpu", weights_only=True)
 
     def publish(self, model: GaitModel, origin: str) -> None:
         """Put the model at the top of the folder. The config goes last: it is what marks a finished model."""
