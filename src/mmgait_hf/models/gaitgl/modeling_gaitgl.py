@@ -97,7 +97,8 @@ class GaitGLModel(ImageModel):
         frames, reach = streams[name], len(self.blocks)
         steps = [max(length // FRAMES_PER_STEP, 1) for length in frames.lengths]
         pooled = RunningMax()
-        for window in cut_windows(steps, self.window_size(self.config.channels[0][0], reach)):
+        size = self.window_size(self.config.channels[0][0], reach)
+        for window in cut_windows(steps, size and -(-size // 2)):  # half as many, as each step is three frames
             padded = window.within(steps, margin=reach)
             pooled.add(window, padded.narrow(self._blocks(self._steps(name, frames, padded)), window))
         embeddings = self.projection(self.pool(pooled.result()))
