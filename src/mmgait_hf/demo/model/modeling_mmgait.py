@@ -1,0 +1,1 @@
+from mmgait_hf import OmniGaitConfig, OmniGaitModel  # noqa: F401
