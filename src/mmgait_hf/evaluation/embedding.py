@@ -37,7 +37,7 @@ class Embedder:
 
     @property
     def trained_on(self) -> DataSource | None:
-        return DataSource.model_validate(self.config.data_source) if self.config.data_source else None
+        return self.config.trained_on
 
 
 class Embedded(NamedTuple):

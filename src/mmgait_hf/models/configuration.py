@@ -21,6 +21,7 @@ from transformers import PreTrainedConfig
 
 from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
 from mmgait_hf.hub.auto_map import LoadsFromPackage, write_shim
+from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.modalities import Kind, get_stream
 from mmgait_hf.processing.processor import GaitProcessor
 
@@ -98,6 +99,10 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
     def outputs(self) -> list[str]:
         """Every embedding that the model can give: stream names, and fusions such as ``rgb_sils+depth``."""
         return list(self.streams)
+
+    @property
+    def trained_on(self) -> DataSource | None:
+        return DataSource.model_validate(self.data_source) if self.data_source else None
 
     def make_processor(self) -> GaitProcessor:
         """The processor that feeds this model. It takes each of its settings from the field of the same name."""

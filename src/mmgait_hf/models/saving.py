@@ -5,7 +5,6 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from mmgait_hf.hub.cards import render
-from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.models.loading import without_progress_bars
 from mmgait_hf.models.modeling import GaitModel
 
@@ -19,6 +18,6 @@ def save_model(model: GaitModel, folder: Path, origin: str) -> None:
         except SafetensorError as error:  # how it reports a full disk
             raise OSError(f"Could not write the weights to {folder.parent}: {error}") from error
     config.make_processor().save_pretrained(folder)
-    source = DataSource.model_validate(config.data_source) if config.data_source else None
+    source = config.trained_on
     card = render("model_card.md.jinja", config=config, parameters=model.num_parameters(), source=source, origin=origin)
     (folder / "README.md").write_text(card, encoding="utf-8")

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmgait_hf.ops import joint_kernels
-from mmgait_hf.ops.matmul import LINE, ROWS, panel_lanes
+from mmgait_hf.ops.matmul import LINE, ROWS, panel_lanes, round_up
 from mmgait_hf.ops.simd import REGISTER_FLOATS
 from mmgait_hf.ops.threads import empty_floats, kernel_threads, kernels_apply
 
@@ -78,7 +78,7 @@ def convolve_fused(
     if not fits or (residual is not None and residual.shape != shape):  # the kernel checks no index
         raise ValueError(f"Features {list(values.shape)}, their lengths and residual do not fit {list(kernel.shape)}.")
 
-    columns = _padded(out_channels)
+    columns = round_up(out_channels, LINE)
     lanes = panel_lanes(columns)
     panels = empty_floats(columns // len(lanes), taps, in_channels, len(lanes))
     joint_kernels.pack_panels(_array(kernel), _array(scale), panels)
@@ -100,12 +100,8 @@ def mix_joints(weights: Tensor, values: Tensor) -> Tensor:
         return torch.bmm(weights.expand(frames, -1, -1), values).view(frames, joints, -1)
     out = empty_floats(frames, weights.shape[1], channels)
     with kernel_threads() as threads:
-        joint_kernels.mix(_array(weights), _array(values), out, threads, panel_lanes(_padded(channels)))
+        joint_kernels.mix(_array(weights), _array(values), out, threads, panel_lanes(round_up(channels, LINE)))
     return torch.from_numpy(out).view(frames, joints, -1)
-
-
-def _padded(channels: int) -> int:
-    return -(-channels // LINE) * LINE
 
 
 @lru_cache(maxsize=16)

@@ -19,6 +19,10 @@ LINE = 16
 ONE_LINE = lanes(LINE)
 
 
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
 def panel_lanes(columns: int) -> tuple[bool, ...]:
     """The widest panel that divides ``columns`` and leaves registers for ``ROWS`` sums."""
     widths = (64, 32, 16) if REGISTER_FLOATS == 16 else (16,)

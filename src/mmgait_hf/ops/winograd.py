@@ -12,7 +12,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from mmgait_hf.ops.matmul import LINE, ROWS, finishing_terms, panel_lanes
+from mmgait_hf.ops.matmul import LINE, ROWS, finishing_terms, panel_lanes, round_up
 from mmgait_hf.ops.simd import REGISTER_FLOATS
 from mmgait_hf.ops.threads import empty_floats, empty_maps, kernel_threads, pixels_of
 from mmgait_hf.ops.winograd_kernels import convolve_blocks, correlate_blocks
@@ -29,7 +29,7 @@ def wins(maps: Tensor, kernel: Tensor, stride: int) -> bool:
     """Whether Winograd applies here and beats PyTorch. The number of frames has no say, so a batch changes nothing."""
     out_channels, in_channels, *size = kernel.shape
     height, width = maps.shape[2:]
-    fills_tiles = 2.5 * height * width >= _round_up(height, 4) * _round_up(width, 4)
+    fills_tiles = 2.5 * height * width >= round_up(height, 4) * round_up(width, 4)
     fills_vectors = in_channels % LINE == out_channels % LINE == 0
     return bool(REGISTER_FLOATS) and size == [3, 3] and stride == 1 and fills_tiles and fills_vectors
 
@@ -63,7 +63,7 @@ def kernel_gradient(maps: Tensor, gradient: Tensor) -> Tensor:
     with kernel_threads() as threads:
         # Each block reads and writes all the sums, so wide layers take larger blocks.
         plan = _plan(maps, out_channels, threads, max(BLOCK_TILES, min(channels, out_channels) // 2))
-        sums = empty_floats(threads, 36, _round_up(channels, ROWS), out_channels)
+        sums = empty_floats(threads, 36, round_up(channels, ROWS), out_channels)
         correlate_blocks(pixels_of(maps), pixels_of(gradient), *plan, sums, panel_lanes(out_channels))
     taps = WEIGHT_TRANSFORM.T.repeat(1, threads) @ torch.from_numpy(sums).view(threads * 36, -1)
     return rearrange(taps.view(3, 3, -1, out_channels)[:, :, :channels], "h w c out -> out c h w").contiguous()
@@ -93,16 +93,12 @@ def _plan(maps: Tensor, out_channels: int, threads: int, block: int) -> tuple[np
     """Block bounds that share the tiles evenly, and each thread's planes for the input and output channels."""
     frames, channels, height, width = maps.shape
     groups = -(-(tiles := frames * -(-height // 4) * -(-width // 4)) // ROWS)
-    blocks = _round_up(-(-groups * ROWS // block), threads)
+    blocks = round_up(-(-groups * ROWS // block), threads)
     bounds = np.minimum(np.arange(blocks + 1) * groups // blocks * ROWS, tiles)
-    rows = _round_up(int(np.diff(bounds).max()), ROWS)
+    rows = round_up(int(np.diff(bounds).max()), ROWS)
     sizes = [threads * 36 * (rows * (count + LINE) + LINE) for count in (channels, out_channels)]
     if len(getattr(_scratch, "memory", ())) < sum(sizes):
         _scratch.memory = empty_floats(sum(sizes))
         _scratch.memory.fill(0)
     inputs, outputs, _ = np.split(_scratch.memory, np.cumsum(sizes))
     return bounds, inputs.reshape(threads, 36, -1), outputs.reshape(threads, 36, -1)
-
-
-def _round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

@@ -9,7 +9,6 @@ from mmgait_hf.data.format import read_manifest
 from mmgait_hf.data.sampler import BatchSampler
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.models.layers.parts import PartClassifier
 from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.modeling import GaitModel
@@ -66,8 +65,7 @@ def initial_model(recipe: Recipe, init_from: str | Path | None, say: Say) -> Gai
             f"The weights of {init_from} do not fit the recipe: {'; '.join(changed)}. Match them with --set."
         )
     model.load_state_dict(own | {key: weights[key] for key in wanted})
-    if donor.config.data_source and config.data_source:
-        earlier = DataSource.model_validate(donor.config.data_source)
+    if (earlier := donor.config.trained_on) and config.data_source:
         config.data_source["description"] += (
             f"; fine-tuned from a model trained on {earlier.kind} data: {earlier.description}"
         )
