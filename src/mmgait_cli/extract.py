@@ -9,7 +9,7 @@ from typer import Argument, Option
 app = typer.Typer()
 
 Region = tuple[float, float, float, float, float, float]
-Units = Literal["m", "cm", "mm"]
+Units = Literal["m", "dm", "cm", "mm", "ft", "in"]
 
 
 @app.command()
@@ -26,6 +26,7 @@ def extract(
     one_person: Annotated[bool, Option("--one-person", help="All tracks of a walk are its subject.")] = False,
     fps: Annotated[float | None, Option(help="Frames a second. [default: a video's own, else 10]")] = None,
     min_frames: Annotated[int | None, Option(help="The shortest track, at 10 Hz. [default: 10]")] = None,
+    video_track: Annotated[int | None, Option(metavar="N", help="rgb, ir: which track of a file, from 0.")] = None,
     background: Annotated[Path | None, Option(help="rgb, ir: the empty scene. [default: estimated]")] = None,
     threshold: Annotated[float | None, Option(help="rgb, ir: grey levels from the background. [default: 20]")] = None,
     keep_standing: Annotated[
@@ -40,6 +41,7 @@ def extract(
     ] = None,
     depth_fps: Annotated[float | None, Option(help="rgb: [default: the colour camera's]")] = None,
     depth_units: Annotated[Units | None, Option(help="rgb: [default: mm for integers, m for floats]")] = None,
+    depth_scale: Annotated[float | None, Option(metavar="METRES", help="rgb: one unit, such as 0.00025.")] = None,
     units: Annotated[Units | None, Option(help="lidar, radar, pose3d: [default: m]")] = None,
     up: Annotated[
         Literal["x", "y", "z", "-x", "-y", "-z"] | None,
@@ -51,8 +53,11 @@ def extract(
     columns: Annotated[str | None, Option(help="lidar, radar: names in order, such as frame,,x,y,z.")] = None,
     split: Annotated[bool | None, Option(help="lidar, radar: cut tracks at turns. [default: radar does]")] = None,
     skeleton: Annotated[
-        Literal["coco17", "openpose18", "openpose25", "h36m17"] | None,
-        Option(help="pose2d, pose3d: [default: by the number of joints; coco17 for 17]"),
+        str | None,
+        Option(metavar="NAME|FILE", help="pose2d, pose3d: such as kinect20. [default: told from the joints]"),
+    ] = None,
+    picture_size: Annotated[
+        tuple[int, int] | None, Option(metavar="W H", help="pose2d: the picture of which x and y are fractions.")
     ] = None,
     previews: Annotated[Path | None, Option(help="A folder for a picture of each walk.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes. [default: one a core, up to 4]")] = None,

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, FilePath, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, FilePath, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mmgait_hf.modalities import FRAME_RATE
 from mmgait_hf.sensors.clouds import Region
-from mmgait_hf.sensors.skeletons import Skeleton
 from mmgait_hf.sensors.space import Axis, Units
 from mmgait_hf.settings import Settings
 
@@ -33,6 +32,8 @@ class Options(Settings):
 
 
 class CameraOptions(Options):
+    video_track: NonNegativeInt | None = None
+    """Of a file with several, counted from 0."""
     background: FilePath | None = None
     threshold: float = Field(20, gt=0, lt=255)
     """Grey levels of difference from the background."""
@@ -53,6 +54,8 @@ class ColourOptions(CameraOptions):
     depth_fps: Rate | None = None
     depth_units: Units | None = None
     """By default millimetres for integers, and metres for floats."""
+    depth_scale: PositiveFloat | None = None
+    """Metres a unit, for a camera whose unit has no name."""
 
 
 class CloudOptions(Options):
@@ -71,7 +74,10 @@ class CloudOptions(Options):
 
 
 class PoseOptions(Options):
-    skeleton: Skeleton | None = None
+    skeleton: str | Path | None = None
+    """A name, or a file that names the joints."""
+    picture_size: tuple[PositiveInt, PositiveInt] | None = None
+    """Width and height, for coordinates that are fractions of the picture."""
 
 
 class Pose3dOptions(PoseOptions):
