@@ -6,10 +6,10 @@ import numpy as np
 
 from mmgait_hf.errors import MMGaitError
 
-Units = Literal["m", "cm", "mm"]
+Units = Literal["m", "dm", "cm", "mm", "ft", "in"]
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 BODY_HEIGHTS = (0.9, 2.4)
 
 
@@ -25,5 +25,5 @@ def implausible(finding: str, units: Units, up: Axis) -> MMGaitError:
     """The error for coordinates that cannot be a person's."""
     return MMGaitError(
         f"Read with --units {units} and --up {up}, {finding}, but a body is {BODY_HEIGHTS[0]} to {BODY_HEIGHTS[1]} m "
-        "tall. State the file's --units (m, cm, mm) and the axis that points --up (x, y, z, -x, -y, -z)."
+        f"tall. State the file's --units ({', '.join(METRES)}) and the axis that points --up (x, y, z, -x, -y, -z)."
     )
