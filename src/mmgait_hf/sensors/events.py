@@ -3,11 +3,15 @@
 import cv2
 import numpy as np
 
+from mmgait_hf.modalities import FRAME_SIZE
+from mmgait_hf.sensors.align import Box, crop_person
+
 # Logarithms of dark pixels are all noise, so the response is linear below this grey level, as in a real sensor.
 _DARK = 20
 _LEVELS = np.arange(256, dtype=np.float32)
 _LOG_INTENSITY = (np.log(np.maximum(_LEVELS, _DARK)) * np.minimum(_LEVELS / _DARK, 1)).astype(np.float32)
-_BRIGHTNESS_PER_EVENT = 64
+_FULL_SCALE = 2
+"""How many events make a pixel white or black. MMGait's frames have the five grey levels that this gives."""
 
 
 class EventCamera:
@@ -25,8 +29,12 @@ class EventCamera:
 
 
 def draw_events(counts: np.ndarray) -> np.ndarray:
-    """Draw event counts as an RGB image on black: red where pixels brightened, blue where they dimmed."""
-    image = np.zeros((*counts.shape, 3), np.uint8)
-    image[..., 0] = (counts * _BRIGHTNESS_PER_EVENT).clip(0, 255)
-    image[..., 2] = (counts * -_BRIGHTNESS_PER_EVENT).clip(0, 255)
-    return image
+    """Draw event counts as an RGB image on mid-grey: white where pixels brightened, black where they dimmed."""
+    grey = (counts.clip(-_FULL_SCALE, _FULL_SCALE) / _FULL_SCALE + 1) * (255 / 2)
+    return cv2.cvtColor(grey.astype(np.uint8), cv2.COLOR_GRAY2RGB)
+
+
+def crop_events(counts: np.ndarray, box: Box, size: int = FRAME_SIZE) -> np.ndarray:
+    """Draw the events inside ``box`` as a (size, size, 3) crop. Its padding has no events, and so is mid-grey."""
+    inside = box.cut(counts).astype(np.float32).clip(-_FULL_SCALE, _FULL_SCALE)
+    return draw_events(crop_person(inside, box._replace(left=0, top=0), size))
