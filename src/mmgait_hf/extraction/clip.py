@@ -19,7 +19,6 @@ from mmgait_hf.extraction.poses import Poses2d, Poses3d
 from mmgait_hf.extraction.rangers import Lidar, Radar
 from mmgait_hf.extraction.sources import only_source
 from mmgait_hf.extraction.take import Take, Track
-from mmgait_hf.sensors.clock import resample
 from mmgait_hf.sensors.extras import SetupError
 
 SENSORS: dict[str, type[Take]] = {
@@ -56,7 +55,7 @@ def extract_clip(path: str | Path, sensor: str = "rgb", **options: Any) -> Clip:
         source = replace(source, depth=find_depth(depth))
     with blaming(source.path.name):
         take = kind(source, settings)
-        tracks = sorted(take.follow(resample(take.frames())), key=lambda track: track.start)
+        tracks = sorted(take.follow(take.ticks()), key=lambda track: track.start)
         if not tracks:
             raise take.nobody()
     numbers = {person: number for number, person in enumerate(dict.fromkeys(track.person for track in tracks), 1)}

@@ -13,6 +13,7 @@ from mmgait_hf.data.listing import File
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.options import CameraOptions
 from mmgait_hf.extraction.sources import Role, Source
+from mmgait_hf.extraction.tally import Tally
 from mmgait_hf.modalities import FRAME_RATE, STREAMS
 from mmgait_hf.sensors.clock import resample, spread
 from mmgait_hf.sensors.extras import require
@@ -37,7 +38,7 @@ def footage_role(path: Path) -> Role:
 class Footage:
     """Upright RGB frames, all of the size of the first. It can be read more than once."""
 
-    def __init__(self, source: Source, options: CameraOptions) -> None:
+    def __init__(self, source: Source, options: CameraOptions, tally: Tally | None = None) -> None:
         self._source, self._options = source, options
         self.rate = options.rate
         self._megapixels = options.max_megapixels or MAX_MEGAPIXELS

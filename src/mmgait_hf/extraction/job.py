@@ -27,7 +27,6 @@ from mmgait_hf.extraction.sources import Source, find_sources, name_walks
 from mmgait_hf.extraction.take import Take
 from mmgait_hf.files import needing_room, write_unless_taken
 from mmgait_hf.modalities import Walk
-from mmgait_hf.sensors.clock import resample
 from mmgait_hf.sensors.extras import SetupError
 
 _LISTED_WALKS = 12
@@ -158,7 +157,7 @@ class _Job:
         take = self.kind(source, self.options)
         if self.schedule and take.restarts:
             raise MMGaitError("has frame numbers that restart, so its later times are unknown. Split the file there")
-        frames, count, is_covered = resample(take.frames(), source.start), 0, False
+        frames, count, is_covered = take.ticks(), 0, False
         for name, stretch in self.schedule.cut(frames) if self.schedule else [(walk, frames)]:
             entries = [shelf.add(name, number, track) for number, track in enumerate(take.follow(stretch), count)]
             count, is_covered = count + len(entries), True

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
+
+import numpy as np
 
 from mmgait_hf.data.listing import File, disk_file, list_files
 from mmgait_hf.data.masks import natural_order
 from mmgait_hf.data.summary import Note, printable
 from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.extraction.numpy_files import MAX_NPZ_BYTES, load_array, recording_keys
 from mmgait_hf.modalities import Walk
 
 Role = Literal["recording", "frame"] | None
@@ -21,7 +25,7 @@ _USUAL_PATTERNS = ("{subject}", "{subject}/{condition}", RELEASE_PATTERN, RELEAS
 
 @dataclass(frozen=True)
 class Source:
-    """One recording: a file, or a folder with a file for each frame."""
+    """One recording: a file, a folder with a file for each frame, or one of the arrays of an ``.npz``."""
 
     name: str
     """Its path from the top folder, without a suffix."""
@@ -30,10 +34,28 @@ class Source:
     start: float = 0.0
     """Seconds on the shared clock."""
     depth: "Source | None" = None
+    key: str | None = None
+    """Of its array, in an ``.npz`` that holds many recordings."""
 
     @property
     def is_folder(self) -> bool:
         return self.path != Path(self.files[0].address)
+
+    @property
+    def label(self) -> str:
+        """Its name in a message."""
+        return self.name if self.is_folder or self.key is not None else self.name + self.path.suffix
+
+    def array(self, max_npz_bytes: int = MAX_NPZ_BYTES) -> np.ndarray:
+        """The content of a recording that is a NumPy array."""
+        return load_array(self.path, max_npz_bytes, self.key)
+
+    def only(self, glob: str) -> "Source | None":
+        """The recording if its name matches, or else those of its frames whose names do."""
+        if fnmatch(self.name, glob) or fnmatch(self.path.name, glob):
+            return self
+        files = [file for file in self.files if fnmatch(file.base_name, glob) or fnmatch(file.name, glob)]
+        return replace(self, files=files) if files else None
 
 
 def find_sources(
@@ -42,20 +64,31 @@ def find_sources(
     """The recordings at or under ``top``, in natural order."""
     if top.is_file():
         file = disk_file(top.name, str(top), top.stat().st_size)
-        return [Source(printable(top.stem), top, [file])] if role_of(top) else []
+        return (_arrays(file, "", notes) or [Source(printable(top.stem), top, [file])]) if role_of(top) else []
     if not top.is_dir():
         raise MMGaitError(f"{top} does not exist. Name a recording, or a folder of them.")
     sources, folders = [], defaultdict(list)
     for file, _ in list_files(top, exclude or top, notes):
         role = role_of(Path(file.address))
-        if role == "recording":
-            sources.append(Source(file.name.rpartition(".")[0], Path(file.address), [file]))
+        stem = file.name.rpartition(".")[0]
+        if role and (arrays := _arrays(file, f"{stem}/", notes)):
+            sources += arrays
+        elif role == "recording":
+            sources.append(Source(stem, Path(file.address), [file]))
         elif role == "frame":
             folders[file.folder].append(file)
     for folder, files in folders.items():
         files.sort(key=lambda file: natural_order(file.base_name))
         sources.append(Source(folder or printable(top.resolve().name), Path(files[0].address).parent, files))
     return sorted(sources, key=lambda source: natural_order(source.name))
+
+
+def _arrays(file: File, prefix: str, notes: list[Note]) -> list[Source]:
+    """The recordings of an ``.npz`` that stands for a folder."""
+    path = Path(file.address)
+    keys, others = recording_keys(path)
+    notes += [Note("skipped", "arrays that hold no frames", file.name, printable(key)) for key in others]
+    return [Source(prefix + printable(key), path, [file], key=key) for key in sorted(keys, key=natural_order)]
 
 
 def only_source(path: Path, role_of: Callable[[Path], Role], expected: str) -> Source:
@@ -82,7 +115,7 @@ def name_walks(sources: Sequence[Source], pattern: str | None, notes: list[Note]
             notes.append(Note("skipped", f"recordings outside the layout {layout.text}", source.name))
         elif (other := named.setdefault(check_walk(walk, source.name), source)) is not source:
             raise MMGaitError(
-                f"{other.path} and {source.path} are both the walk {walk}. "
+                f"{other.label} and {source.label} are both the walk {walk}. "
                 "Give a --pattern that tells them apart, or pick one sensor's files with --only."
             )
     return named

@@ -1,7 +1,6 @@
 """What all sensors share: a recording gives timed frames, and frames give tracks."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,15 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from mmgait_hf.data.listing import File
 from mmgait_hf.data.summary import Note
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.options import Options
 from mmgait_hf.extraction.sources import Role, Source
+from mmgait_hf.extraction.tally import Tally
+from mmgait_hf.extraction.timing import timed_files
 from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording
+from mmgait_hf.sensors.clock import resample
 from mmgait_hf.sensors.heatmap import draw_heatmaps
 from mmgait_hf.sensors.tracking import Trail
 
@@ -56,7 +59,8 @@ class Take(ABC, Generic[OptionsT]):
     def __init__(self, source: Source, options: OptionsT) -> None:
         self.source, self.options = source, options
         self.wanted = self.streams(options)
-        self.left_out: Counter[str] = Counter()
+        self.tally = Tally()
+        self.left_out, self.changed = self.tally.left_out, self.tally.changed
 
     @classmethod
     @abstractmethod
@@ -85,6 +89,21 @@ class Take(ABC, Generic[OptionsT]):
             )
         return options.modalities or offered
 
+    def timed_files(self) -> list[tuple[float, File]]:
+        """The files of a folder of frames in order, each after its seconds since the first."""
+        return timed_files(self.source.files, self.options, self.tally)
+
+    def ticks(self) -> Iterator[tuple[int, Any]]:
+        """The frames at 10 Hz, on the clock that all sensors share."""
+        last: tuple[int, int] | None = None
+        numbered = ((seconds, (index, frame)) for index, (seconds, frame) in enumerate(self.frames()))
+        for tick, (index, frame) in resample(numbered, self.source.start):
+            if last:
+                self.left_out["tenths of a second for which the recording has no frame"] += tick - last[0] - 1
+                self.changed["frames that are repeated to reach 10 Hz"] += index == last[1]
+            last = tick, index
+            yield tick, frame
+
     def tracks_of(self, trail: Trail, **details: Any) -> Iterator[Track]:
         """The trail as a track, unless it is too short to show a gait."""
         if len(trail.ticks) < self.options.min_frames:
@@ -110,7 +129,7 @@ class Take(ABC, Generic[OptionsT]):
         return trail
 
     def notes(self) -> list[Note]:
-        return [Note("skipped", reason, self.source.name, f"{n:,}", n) for reason, n in self.left_out.items() if n]
+        return self.tally.notes(self.source.name)
 
     def nobody(self) -> MMGaitError:
         left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items() if count)
