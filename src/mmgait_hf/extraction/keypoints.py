@@ -12,7 +12,6 @@ from mmgait_hf.data.masks import natural_order
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.numpy_files import NUMPY_SUFFIXES, is_sequence, load_array
 from mmgait_hf.extraction.sources import Role, Source
-from mmgait_hf.sensors.skeletons import JOINT_COUNTS
 
 MAX_KEYPOINT_BYTES = 256 << 20
 MAX_PEOPLE = 200
@@ -56,7 +55,7 @@ def read_keypoints(source: Source, dimensions: int) -> tuple[np.ndarray, np.ndar
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         raise MMGaitError(f"is not {EXPECTED} ({str(error)[:100]})") from error
     if not found:
-        poses = np.empty((0, JOINT_COUNTS[0], dimensions))
+        poses = np.empty((0, 17, dimensions))
     if poses.ndim != 3 or poses.shape[2] - dimensions not in (0, 1):
         values = f"{', '.join('xyz'[:dimensions])} and perhaps a confidence"
         raise MMGaitError(f"has poses of shape {poses.shape[1:]}, but each joint needs {values}. Expected {EXPECTED}")

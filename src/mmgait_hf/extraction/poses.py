@@ -10,7 +10,8 @@ from mmgait_hf.extraction.keypoints import EXPECTED, keypoint_role, read_keypoin
 from mmgait_hf.extraction.options import Pose3dOptions, PoseOptions
 from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.take import Take, Track
-from mmgait_hf.sensors.skeletons import to_camera_axes, to_coco
+from mmgait_hf.sensors.pose_geometry import to_camera_axes
+from mmgait_hf.sensors.skeletons import convert_joints
 from mmgait_hf.sensors.tracking import Sighting, follow, upright_box
 
 PoseOptionsT = TypeVar("PoseOptionsT", bound=PoseOptions)
@@ -26,7 +27,9 @@ class Poses(Take[PoseOptionsT]):
     def __init__(self, source: Source, options: PoseOptionsT) -> None:
         super().__init__(source, options)
         self._numbers, self._places, poses = read_keypoints(source, self.dimensions)
-        self._poses = to_coco(poses, options.skeleton, self.dimensions)
+        self._poses = convert_joints(
+            poses, str(options.skeleton or "coco17"), "coco17" if self.dimensions == 2 else "h36m17"
+        )
 
     @classmethod
     def role_of(cls, path: Path, options: PoseOptionsT) -> Role:

@@ -1,11 +1,11 @@
 """2D poses drawn as limb and joint heatmaps, by SkeletonGait's convention."""
 
 import cv2
-import numba
 import numpy as np
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import FRAME_SIZE, NUM_JOINTS
+from mmgait_hf.ops.jit import jit
 
 _HEAD = [(0, 1), (0, 2), (1, 3), (2, 4), (0, 5), (0, 6)]
 _ARMS = [(5, 7), (7, 9), (6, 8), (8, 10)]
@@ -70,7 +70,7 @@ def _fill_gaps(values: np.ndarray) -> np.ndarray:
     return filled
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@jit(fastmath=True, error_model="numpy")
 def _draw_log_glow(glow: np.ndarray, joints: np.ndarray, confidence: np.ndarray, segments: np.ndarray) -> None:
     """Keep each pixel's brightest Gaussian. Comparing logarithms leaves one exponential a pixel, not one a limb."""
     f32, reach = np.float32, 3 * _SIGMA
