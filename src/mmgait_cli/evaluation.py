@@ -22,6 +22,9 @@ Overwrite = Annotated[
 ]
 Split = Annotated[str, typer.Option(help="The split to score.")]
 AllWalks = Annotated[bool, typer.Option("--all-walks", help="Keep the walks that lack one of the streams.")]
+AllowTrainingData = Annotated[
+    bool, typer.Option("--allow-training-data", help="Accept people whom the model was trained on. The result says so.")
+]
 Outputs = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B", help="Score only the tasks among these, as in rgb_sils,depth,rgb_sils+depth."),
@@ -50,6 +53,7 @@ def evaluate(
     all_walks: AllWalks = False,
     outputs: Outputs = None,
     tasks: Tasks = None,
+    allow_training_data: AllowTrainingData = False,
 ) -> None:
     """Score single-modal, cross-modal and fused retrieval.
 
@@ -62,7 +66,17 @@ def evaluate(
     from mmgait_hf.evaluation.saved import check_destinations
 
     with _running(model) as ([embedder], is_main_process):
-        plan = Plan(embedder.config, data, protocol, split=split, all_walks=all_walks, outputs=outputs, tasks=tasks)
+        plan = Plan(
+            embedder.config,
+            data,
+            protocol,
+            split=split,
+            all_walks=all_walks,
+            outputs=outputs,
+            tasks=tasks,
+            training_walks=embedder.training_walks,
+            allow_training_data=allow_training_data,
+        )
         check_destinations((json, report), name_run(plan, embedder), overwrite)
         evaluation = run_plan(plan, embedder)
     if is_main_process:
@@ -87,13 +101,14 @@ def compare(
     all_walks: AllWalks = False,
     outputs: Outputs = None,
     tasks: Tasks = None,
+    allow_training_data: AllowTrainingData = False,
 ) -> None:
     """Compare two models on the same people: B minus A, with paired confidence intervals."""
     _require_two_files(json, report)
     _require_files_or_models(a, b, data)
     options = {"protocol": protocol, "split": split, "all_walks": all_walks, "outputs": outputs, "tasks": tasks}
     if data:
-        _compare_models(a, b, data, options, json, report, overwrite)
+        _compare_models(a, b, data, options | {"allow_training_data": allow_training_data}, json, report, overwrite)
         return
     if (protocol, split) != ("mmgait", "test") or all_walks or outputs or tasks:
         raise typer.BadParameter(
@@ -115,7 +130,8 @@ def _compare_models(
     from mmgait_hf.evaluation.shared_plans import plan_both
 
     with _running(a, b) as (embedders, is_main_process):
-        plans = plan_both(embedders[0].config, embedders[1].config, data, **options)
+        training_walks = [embedder.training_walks for embedder in embedders]
+        plans = plan_both(embedders[0].config, embedders[1].config, data, training_walks, **options)
         check_destinations((json, report), comparison.name_comparison(*map(name_run, plans, embedders)), overwrite)
         evaluations = list(map(run_plan, plans, embedders))
     if is_main_process:

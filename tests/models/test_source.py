@@ -82,7 +82,7 @@ def test_what_the_user_states_is_kept(stated, tmp_path):
 def test_reports_and_exports_do_not_call_changed_weights_simulated(people):
     for change, kind in ((lambda model: model, "simulated"), (fine_tuned, "unknown")):
         model, processor = load_model(RUN)
-        assert f"Training data: {kind}" in summarize(WalkModel(change(model)))
+        assert ("then unknown" in summarize(WalkModel(change(model)))) == (kind == "unknown")
         assert evaluate_model(model, processor, people).trained_on.kind == kind
 
 

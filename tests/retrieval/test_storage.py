@@ -155,13 +155,13 @@ def test_a_link_is_followed(gallery, reopen, path):
 def test_other_files_are_never_overwritten(gallery, path, model_folder, tmp_path):
     with safe_open(path, "numpy") as file:
         header = json.loads(file.metadata()["mmgait_gallery"])
-    save_file(load_file(path), tmp_path / "newer", {"mmgait_gallery": json.dumps(header | {"format_version": 2})})
+    save_file(load_file(path), tmp_path / "newer", {"mmgait_gallery": json.dumps(header | {"format_version": 3})})
     (tmp_path / "notes").write_text("my notes")
     (tmp_path / "cut").write_bytes(path.read_bytes()[:-9])
     shutil.copy(model_folder / "model.safetensors", tmp_path / "weights")
     for name in ("newer", "notes", "cut", "weights"):
         before = (tmp_path / name).read_bytes()
-        with pytest.raises(MMGaitError, match="format version 2" if name == "newer" else "not a gallery"):
+        with pytest.raises(MMGaitError, match="format version 3" if name == "newer" else "not a gallery"):
             gallery.save(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
     with pytest.raises(MMGaitError, match="is a folder"):

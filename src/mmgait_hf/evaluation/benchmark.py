@@ -49,10 +49,11 @@ def evaluate_model(model: GaitModel, processor: GaitProcessor, data: str | Path,
         all_walks: Keep the walks that lack one of the model's streams, for the tasks that do not need it.
         outputs: Score every task among these outputs only.
         tasks: Score exactly these, such as ``["depth", "rgb_sils->lidar_depth"]``.
+        allow_training_data: Score people whom the model was trained on, instead of refusing. The result says so.
     """
     model = extract_model_from_parallel(model)
     model.review_source()
-    plan = Plan(model.config, data, **options)
+    plan = Plan(model.config, data, training_walks=model.training_walks, **options)
     with model_embedder(model, processor) as embedder:
         return run_plan(plan, embedder)
 
@@ -106,6 +107,7 @@ def run_plan(plan: Plan, embedder: Embedder) -> Evaluation:
         model=embedder.name,
         model_digest=embedder.digest(),
         trained_on=embedder.trained_on,
+        overlap=plan.overlap,
         distance=embedder.config.distance,
         data_source=plan.store.source,
         data_digest=plan.store.digest,
@@ -114,6 +116,7 @@ def run_plan(plan: Plan, embedder: Embedder) -> Evaluation:
         counts=plan.counts,
         views=trials.views,
         absent_labels=trials.absent_labels,
+        lone_views=sorted(plan.lone_views),
         people=len(trials.searchers),
         walks_digests=walks_digests(plan),
         collapsed=collapsed,

@@ -17,14 +17,18 @@ def sample_rows(rows: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)[:_SAMPLE]
 
 
+def are_alike(these: np.ndarray, those: np.ndarray, share: float) -> np.ndarray:
+    """For each pair of embeddings, whether they differ by at most this share of the second one's length."""
+    these, those = (rows.reshape(len(rows), -1).astype(np.float64) for rows in (these, those))
+    squares = np.square(those).sum(1)
+    return np.square(these).sum(1)[:, None] + squares - 2 * these @ those.T <= share**2 * squares
+
+
 def collapsed_share(embeddings: torch.Tensor, subjects: np.ndarray, distance: str) -> float | None:
     """The percentage of pairs of different people that embed alike, if that amounts to a collapse."""
     parts = embeddings.double()
     points = (F.normalize(parts, dim=-1) if distance == "cosine" else parts).flatten(1).numpy()
-    products = points @ points.T
-    squares = products.diagonal()
-    are_alike = squares[:, None] + squares - 2 * products <= ALIKE**2 * squares
-    of_strangers = are_alike[subjects[:, None] != subjects]
+    of_strangers = are_alike(points, points, ALIKE)[subjects[:, None] != subjects]
     return 100 * float(of_strangers.mean()) if len(of_strangers) and of_strangers.mean() >= COLLAPSED else None
 
 

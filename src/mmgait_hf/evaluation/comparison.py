@@ -13,13 +13,12 @@ from mmgait_hf.evaluation.averages import GROUPS, WITH_INTERVALS, grouped
 from mmgait_hf.evaluation.bootstrap import Interval, bootstrap_settings, interval, resample
 from mmgait_hf.evaluation.pairing import EvaluationLike, Key, Side, read_side, shared_tasks
 from mmgait_hf.evaluation.report import write_page
-from mmgait_hf.evaluation.results import cautions
-from mmgait_hf.evaluation.saved import run_name, write_json
+from mmgait_hf.evaluation.results import cautions, describe_training
+from mmgait_hf.evaluation.saved import results_version, run_name, write_json
 from mmgait_hf.evaluation.tables import FIGURES, INTERVAL, Cell, Table, interval_text, task_name
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.evaluation.terminal import print_page
 
-COMPARISON_FORMAT_VERSION = 1
 _TASKS_IN_TERMINAL = 12
 
 
@@ -59,12 +58,12 @@ class Comparison:
     def facts(self) -> dict[str, str]:
         """The lines that head the tables."""
         a, b, shared = self.a, self.b, len(self.by_task)
-        models = {
-            name: f"{side.about['model']}, training data: {side.trained_on or 'none on record'}"
-            for name, side in (("A", a), ("B", b))
-        }
-        return models | {
-            "Data": f"{a.data_source}; {a.split} split",
+        return {
+            "A": str(a.about["model"]),
+            "A trained on": describe_training(a.trained_on, a.overlap),
+            "B": str(b.about["model"]),
+            "B trained on": describe_training(b.trained_on, b.overlap),
+            "Tested on": f"{a.data_source}; {a.split} split",
             "Protocol": str(a.protocol),
             "Tasks": f"{shared} shared, of {len(a.tasks)} in A and {len(b.tasks)} in B",
             "Intervals": f"of B - A, from drawing the same {self.people} people again for both",
@@ -74,12 +73,13 @@ class Comparison:
     def warnings(self) -> list[str]:
         sides = (("A", self.a), ("B", self.b))
         collapsed = {f"{name}'s {output}": share for name, side in sides for output, share in side.collapsed.items()}
-        return cautions(collapsed, self.a.split, self.people)
+        overlaps = {f"Model {name}": side.overlap for name, side in sides}
+        return cautions(collapsed, self.a.split, self.people, overlaps, list({*self.a.lone_views, *self.b.lone_views}))
 
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes."""
         return {
-            "format_version": COMPARISON_FORMAT_VERSION,
+            "format_version": results_version(self.a.overlap, self.b.overlap),
             "run": self.run,
             "a": self.a.about,
             "b": self.b.about,
@@ -97,9 +97,9 @@ class Comparison:
 
     def save_report(self, path: str | Path) -> None:
         """Write one HTML file that needs no network and runs no script."""
-        sources = (self.a.data_source, self.a.trained_on, self.b.trained_on)
+        models = {"Model A": self.a.trained_on, "Model B": self.b.trained_on}
         by_task = {FIGURES[figure]: self._task_tables(figure) for figure in WITH_INTERVALS}
-        write_page(path, "comparison", self, sources, means=self._mean_tables(), by_task=by_task)
+        write_page(path, "comparison", self, self.a.data_source, models, means=self._mean_tables(), by_task=by_task)
 
     def print(self, console: Console | None = None) -> None:
         """The means, and each task's Rank-1 if there are few."""

@@ -14,11 +14,12 @@ from tqdm.auto import tqdm
 
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.evaluation.scoring import finite_float32
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Ancestry
 from mmgait_hf.modalities import Recording, Walk, streams_of
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.models.training_walks import TrainingWalks
 from mmgait_hf.processing.processor import GaitProcessor
 
 BATCH_WALKS = 32
@@ -39,9 +40,10 @@ class Embedder:
     """From each stream's recordings and the outputs wanted, to (walks, parts, dim) for each output."""
     digest: Callable[[], str | None] = lambda: None
     """Of the weights, if there are any. It reads them all, so it is computed only when asked for."""
+    training_walks: TrainingWalks | None = None
 
     @property
-    def trained_on(self) -> DataSource | None:
+    def trained_on(self) -> Ancestry | None:
         return self.config.trained_on
 
 
@@ -67,9 +69,8 @@ def model_embedder(model: GaitModel, processor: GaitProcessor, name: str | None 
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
     try:
-        yield Embedder(
-            name or model.config.model_type, model.config, embed, cache(lambda: model_digest(model, processor))
-        )
+        digest = cache(lambda: model_digest(model, processor))
+        yield Embedder(name or model.config.model_type, model.config, embed, digest, model.training_walks)
     finally:
         for module, training in modes:
             module.train(training)

@@ -8,27 +8,31 @@ import numpy as np
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.averages import WITH_INTERVALS
 from mmgait_hf.evaluation.bootstrap import ByPerson
+from mmgait_hf.evaluation.overlap import OverlapCounts
 from mmgait_hf.evaluation.protocol import Protocol
 from mmgait_hf.evaluation.results import Evaluation
 from mmgait_hf.evaluation.saved import HOW_TO_EVALUATE, SavedJson, read_json, source_name, unpack_people
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.evaluation.trials import listing
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Ancestry, DataSource
 
 EvaluationLike = Evaluation | SavedJson
 Streams = tuple[frozenset[str], ...]
 Key = tuple[Task, str, str]
 """A task, a condition and a figure."""
+_ABOUT_A_MODEL = ("model", "model_digest", "model_data_source", "model_ancestry", "training_overlap", "collapsed")
 
 
 class Side:
     """One of the two evaluations, read from what `Evaluation.save_json` writes."""
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.about = {key: saved[key] for key in ("model", "model_digest", "model_data_source", "collapsed")}
+        self.about = {key: saved[key] for key in _ABOUT_A_MODEL}
         self.run = saved["run"]
         self.collapsed = {output: float(share) for output, share in saved["collapsed"].items()}
-        self.trained_on = DataSource(**saved["model_data_source"]) if saved["model_data_source"] else None
+        self.trained_on = Ancestry(saved["model_ancestry"]) if saved["model_ancestry"] else None
+        self.overlap = OverlapCounts(**saved["training_overlap"]) if saved["training_overlap"] else None
+        self.lone_views = list(map(str, saved["lone_views"]))
         self.data_source = DataSource(**saved["data_source"])
         self.data_digest, self.split = saved["data_digest"], saved["split"]
         self.protocol = Protocol(name=saved["protocol"], **saved["protocol_settings"])

@@ -7,12 +7,14 @@ import numpy as np
 from mmgait_hf.data.format import read_manifest
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.evaluation.overlap import OverlapCounts, require_held_out
 from mmgait_hf.evaluation.protocol import ProtocolLike, load_protocol
 from mmgait_hf.evaluation.results import WalkCounts
 from mmgait_hf.evaluation.tasks import Names, choose_tasks
 from mmgait_hf.evaluation.trials import Trials
 from mmgait_hf.modalities import streams_of
 from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.training_walks import TrainingWalks, stored_sequences
 
 
 class Plan:
@@ -28,6 +30,8 @@ class Plan:
         all_walks: bool = False,
         outputs: Names = None,
         tasks: Names = None,
+        training_walks: TrainingWalks | None = None,
+        allow_training_data: bool = False,
     ) -> None:
         protocol = load_protocol(protocol)
         held = read_manifest(data).streams(split)
@@ -58,6 +62,17 @@ class Plan:
             for output in dict.fromkeys(output for task in self.tasks for output in task)
         }
         """For each output that a task needs, which walks have its streams."""
+        self.lone_views = {
+            view
+            for output in {task.gallery for task in self.tasks}
+            for view in self.trials.check_rivals(self.gives[output], f"The gallery of {output}")
+        }
+        self.overlap: OverlapCounts | None = None
+        """``None`` if the model keeps no fingerprints to tell by."""
+        if training_walks:
+            overlap = training_walks.find(stored_sequences(self.store)).among(self.trials.subjects)
+            require_held_out(overlap, f"the {split} split of {data}", allow_training_data)
+            self.overlap = OverlapCounts.count(overlap)
         self.counts = WalkCounts(
             walks=len(self.store.walks),
             dropped=len(self.store.walks) - len(self.walks),

@@ -1,6 +1,6 @@
 """The self-contained HTML pages."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import log
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,20 @@ from mmgait_hf.evaluation.bootstrap import CONFIDENCE, RESAMPLES
 from mmgait_hf.evaluation.protocol import Protocol
 from mmgait_hf.evaluation.saved import write_result
 from mmgait_hf.evaluation.search import CMC_RANKS
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Ancestry, DataSource
 
 _RANK_TICKS = (1, 2, 5, 10, 20, 50, 100, 200, 1000)
 
 
 def write_page(
-    path: str | Path, template: str, result: object, sources: Iterable[DataSource | None], **sections: object
+    path: str | Path,
+    template: str,
+    result: object,
+    tested_on: DataSource,
+    models: Mapping[str, Ancestry | None],
+    **sections: object,
 ) -> None:
-    """Fill a template for a ``result``, which has ``run``, ``facts`` and ``warnings``, and rests on ``sources``."""
+    """Fill a template for a ``result``, which has ``run``, ``facts`` and ``warnings``."""
     environment = Environment(
         loader=PackageLoader("mmgait_hf.evaluation"),
         autoescape=True,
@@ -31,7 +36,8 @@ def write_page(
     )
     page = environment.get_template(f"{template}.html.jinja").render(
         result=result,
-        simulated=any(source and source.kind == "simulated" for source in sources),
+        tested_on_simulated=not tested_on.may_be_real,
+        simulated_models=[name for name, ancestry in models.items() if ancestry and not ancestry.may_be_real],
         confidence=f"{CONFIDENCE:.0%}",
         resamples=f"{RESAMPLES:,}",
         **sections,

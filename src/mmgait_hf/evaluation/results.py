@@ -1,6 +1,6 @@
 """The outcome of an evaluation, with everything that a reader needs to judge its figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +11,15 @@ from rich.console import Console
 from mmgait_hf.evaluation.averages import Average, Averages, Scores
 from mmgait_hf.evaluation.bootstrap import FEW_PEOPLE, Interval, bootstrap_settings
 from mmgait_hf.evaluation.collapse import collapse_warning
+from mmgait_hf.evaluation.overlap import OverlapCounts
 from mmgait_hf.evaluation.protocol import Protocol
 from mmgait_hf.evaluation.report import report_sections, write_page
-from mmgait_hf.evaluation.saved import RESULTS_FORMAT_VERSION, pack_people, write_json
+from mmgait_hf.evaluation.saved import pack_people, results_version, write_json
 from mmgait_hf.evaluation.search import ConditionScore, Figures
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.evaluation.terminal import print_page, terminal_tables
-from mmgait_hf.evaluation.trials import listing
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.evaluation.trials import listing, lone_views_warning
+from mmgait_hf.hub.provenance import Ancestry, DataSource, ancestry_entries
 
 T = TypeVar("T")
 
@@ -45,7 +46,9 @@ class Evaluation:
     """Equal for equal weights, data, protocol and tasks."""
     model: str
     model_digest: str | None
-    trained_on: DataSource | None
+    trained_on: Ancestry | None
+    overlap: OverlapCounts | None
+    """What it has in common with the data. ``None`` if the model keeps no fingerprints to tell by."""
     distance: str
     data_source: DataSource
     data_digest: str
@@ -54,6 +57,8 @@ class Evaluation:
     counts: WalkCounts
     views: list[str]
     absent_labels: list[str]
+    lone_views: list[str]
+    """Those in which a gallery has only one person."""
     people: int
     """Those who have a probe, and whom the intervals draw."""
     walks_digests: dict[Task, str]
@@ -81,7 +86,7 @@ class Evaluation:
 
     @property
     def warnings(self) -> list[str]:
-        return cautions(self.collapsed, self.split, self.people)
+        return cautions(self.collapsed, self.split, self.people, {"The model": self.overlap}, self.lone_views)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -98,9 +103,9 @@ class Evaluation:
                 else f"; those with a missing stream ({lacking}) count in the tasks that do not need it"
             )
         facts = {
-            "Data": f"{self.data_source}; {self.split} split",
             "Model": f"{self.model}, {self.distance} distance",
-            "Trained on": str(self.trained_on or "no data on record"),
+            "Trained on": describe_training(self.trained_on, self.overlap),
+            "Tested on": f"{self.data_source}; {self.split} split",
             "Protocol": str(self.protocol),
             "Walks": walks,
         }
@@ -115,7 +120,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes."""
         return {
-            "format_version": RESULTS_FORMAT_VERSION,
+            "format_version": results_version(self.overlap),
             "run": self.run,
             "protocol": self.protocol.name,
             "data_source": self.data_source.model_dump(),
@@ -123,11 +128,13 @@ class Evaluation:
             "split": self.split,
             "model": self.model,
             "model_digest": self.model_digest,
-            "model_data_source": self.trained_on.model_dump() if self.trained_on else None,
+            **ancestry_entries(self.trained_on, "model_"),
+            "training_overlap": self.overlap and self.overlap.model_dump(),
             "distance": self.distance,
             "protocol_settings": self.protocol.model_dump(exclude={"name"}),
             "counts": asdict(self.counts),
             "collapsed": self.collapsed,
+            "lone_views": self.lone_views,
             "bootstrap": bootstrap_settings(self.people),
             "means": self.means,
             "results": self.results,
@@ -146,7 +153,9 @@ class Evaluation:
     def save_report(self, path: str | Path) -> None:
         """Write one HTML file that needs no network and runs no script."""
         sections = report_sections(self.scores, self._averages, self.protocol, self.views)
-        write_page(path, "report", self, (self.data_source, self.trained_on), people=self.people, **sections)
+        write_page(
+            path, "report", self, self.data_source, {"The model": self.trained_on}, people=self.people, **sections
+        )
 
     def print(self, console: Console | None = None) -> None:
         tables = terminal_tables(self.scores, self._averages, list(self.protocol.probes))
@@ -163,10 +172,26 @@ class Evaluation:
         }
 
 
-def cautions(collapsed: dict[str, float], split: str, people: int) -> list[str]:
-    """Reasons not to take the figures at face value."""
-    warnings = [collapse_warning(collapsed)] if collapsed else []
-    if split == "train":
+def describe_training(trained_on: Ancestry | None, overlap: OverlapCounts | None) -> str:
+    if not trained_on:
+        return "no data on record"
+    return f"{trained_on}" + ("" if overlap else ". It keeps no fingerprints, so overlap with the test is not checked")
+
+
+def cautions(
+    collapsed: dict[str, float],
+    split: str,
+    people: int,
+    overlaps: Mapping[str, OverlapCounts | None],
+    lone_views: Sequence[str],
+) -> list[str]:
+    """Reasons not to take the figures at face value. ``overlaps`` has an entry for each model."""
+    warnings = [overlap.warning(model) for model, overlap in overlaps.items() if overlap and overlap.people]
+    if collapsed:
+        warnings.append(collapse_warning(collapsed))
+    if lone_views:
+        warnings.append(lone_views_warning(lone_views))
+    if split == "train" and None in overlaps.values():
         warnings.append("This is the train split. A model that was trained on it has seen these people.")
     if people < FEW_PEOPLE:
         warnings.append(f"The intervals rest on {people} people. With fewer than {FEW_PEOPLE} they are too narrow.")

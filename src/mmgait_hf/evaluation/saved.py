@@ -14,14 +14,21 @@ from pydantic import ValidationError
 from mmgait_hf.errors import MMGaitError, invalid_settings
 from mmgait_hf.evaluation.averages import Scores
 from mmgait_hf.evaluation.bootstrap import ByPerson
+from mmgait_hf.evaluation.overlap import OverlapCounts
 from mmgait_hf.files import needing_room, write_text
+from mmgait_hf.hub.provenance import Ancestry, ancestry_entries
 
-RESULTS_FORMAT_VERSION = 1
+RESULTS_FORMAT_VERSIONS = (1, 2)
 HOW_TO_EVALUATE = "Write one with `mmgait evaluate MODEL --data DIR --json FILE`."
 _HEAD = 1024  # bytes at the start of a file, within which it names its run
 
 T = TypeVar("T")
 SavedJson = Mapping[str, Any] | str | Path
+
+
+def results_version(*overlaps: OverlapCounts | None) -> int:
+    """A reader of version 1 would show results on training data without their warning."""
+    return 2 if any(overlap and overlap.people for overlap in overlaps) else 1
 
 
 def run_name(kind: str, *inputs: object) -> str:
@@ -51,15 +58,22 @@ def read_json(source: SavedJson, parse: Callable[[Mapping[str, Any]], T]) -> T:
     name = source_name(source)
     try:
         saved = source if isinstance(source, Mapping) else json.loads(Path(source).expanduser().read_bytes())
-        if (version := saved["format_version"]) == RESULTS_FORMAT_VERSION:
-            return parse(saved)
+        if (version := saved["format_version"]) in RESULTS_FORMAT_VERSIONS:
+            return parse(_migrated(saved))
     except OSError as error:
         raise MMGaitError(f"{name} cannot be read ({error.strerror}). {HOW_TO_EVALUATE}") from error
     except ValidationError as error:
         raise MMGaitError(f"{invalid_settings(name, error)}\n{HOW_TO_EVALUATE}") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MMGaitError(f"{name} is damaged, or is not the JSON of an evaluation. {HOW_TO_EVALUATE}") from error
-    raise MMGaitError(f"{name} has format version {version!r} instead of {RESULTS_FORMAT_VERSION}. {HOW_TO_EVALUATE}")
+    raise MMGaitError(f"{name} has format version {version!r} instead of 1 or 2. {HOW_TO_EVALUATE}")
+
+
+def _migrated(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """With the keys that 0.2.0 did not write."""
+    record = "model_ancestry" not in saved and saved.get("model_data_source")
+    entries = ancestry_entries(Ancestry.from_description(record), "model_") if record else {}
+    return {"model_ancestry": None, "training_overlap": None, "lone_views": [], **saved, **entries}
 
 
 def source_name(source: SavedJson) -> str:

@@ -13,7 +13,7 @@ from mmgait_hf.evaluation.bootstrap import interval, resample
 from mmgait_hf.evaluation.collapse import collapse_warning, collapsed_share, sample_rows
 from mmgait_hf.evaluation.protocol import ProtocolLike, load_protocol
 from mmgait_hf.evaluation.search import PROBE_BLOCK, ConditionScore, Figures, GallerySearch
-from mmgait_hf.evaluation.trials import Trials, listing
+from mmgait_hf.evaluation.trials import Trials, listing, lone_views_warning
 from mmgait_hf.modalities import Walk
 
 logger = logging.getLogger(__name__)
@@ -78,6 +78,8 @@ def score(
     )
     if unscored := trials.protocol.probes.keys() - scores.keys():
         logger.warning("Nothing to score for the probe conditions %s.", listing(unscored))
+    if trials.lone_views:
+        logger.warning("%s", lone_views_warning(trials.lone_views))
     collapsed = {}
     for side, embeddings, rows, codes in (
         ("probe", probes, sample_rows(trials.probe_rows), trials.probe_codes),

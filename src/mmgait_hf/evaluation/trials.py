@@ -18,6 +18,10 @@ def listing(names: Iterable[str], limit: int = 30) -> str:
     return (", ".join(ordered[:limit]) or "none") + rest
 
 
+def lone_views_warning(views: Iterable[str]) -> str:
+    return f"The gallery has only one person in the views {listing(views, 8)}, so no search there can go wrong."
+
+
 class Trials:
     """The searches that ``protocol`` asks for. Rows number ``walks``, and ``gallery_walks`` if the gallery has its own.
 
@@ -54,6 +58,22 @@ class Trials:
         self.gallery_codes = _encode(gallery_walks, *codes)
         self.searchers = np.unique(self.probe_codes[0, self.probe_rows])
         """The people who have a probe, as positions in ``subjects``."""
+        self.lone_views = self.check_rivals(np.ones(len(gallery_walks), bool), "The gallery")
+
+    def check_rivals(self, enrolled: np.ndarray, what: str) -> list[str]:
+        """The views in which the ``enrolled`` gallery walks are all one person's. Raises if no view has two people."""
+        subjects, _, views = self.gallery_codes
+        rows = self.gallery_rows[enrolled[self.gallery_rows]]
+        searched = [view for view in np.unique(views[rows[self.is_template[rows]]]) if self.counted[:, view].any()]
+        everywhere = self.protocol.distractors == "all"
+        lone = [view for view in searched if np.ptp(subjects[rows[everywhere | (views[rows] == view)]]) == 0]
+        if lone and lone == searched:
+            raise MMGaitError(
+                f"{what} has only one person{' in each view' * (len(set(subjects[rows])) > 1)} under the protocol "
+                f"{self.protocol}, so no search could go wrong, and any model would score 100. "
+                "Scoring needs two or more people in one view. Add people, or choose another protocol."
+            )
+        return [self.views[view] for view in lone]
 
     def _named(self, labels: list[str], walks: Sequence[Walk]) -> np.ndarray:
         selected = self.protocol.select(labels, {walk.condition for walk in walks})

@@ -6,8 +6,9 @@ A full test set has hundreds of millions of pairs, so they are counted by distan
 from dataclasses import dataclass
 from typing import TypedDict
 
-import numba
 import numpy as np
+
+from mmgait_hf.ops.jit import jit
 
 FALSE_ACCEPT_RATES = (0.01, 0.001, 0.0001)
 FEWEST_FALSE_ACCEPTS = 30
@@ -75,7 +76,7 @@ def count_pairs(
     return PairCounts(first, counts)
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _fill(
     counts: np.ndarray,
     first: int,

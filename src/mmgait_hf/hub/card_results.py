@@ -27,6 +27,10 @@ class _Counts(BaseModel):
     subjects: int
 
 
+class _Overlap(BaseModel):
+    people: int
+
+
 class Results(BaseModel):
     """What a card takes from an evaluation's JSON."""
 
@@ -36,6 +40,11 @@ class Results(BaseModel):
     counts: _Counts
     results: dict[str, dict[str, _Figures]]
     model_digest: str | None = None
+    training_overlap: _Overlap | None = None
+
+    @property
+    def trained_on_people(self) -> int:
+        return self.training_overlap.people if self.training_overlap else 0
 
     @property
     def conditions(self) -> list[str]:
@@ -64,7 +73,8 @@ def index_entry(model_name: str, evaluations: Sequence[Results]) -> dict[str, An
             task_name="Gait recognition",
             dataset_type=_slug(evaluation.data_source),
             dataset_name=str(evaluation.data_source),
-            dataset_config=f"{task}, {evaluation.protocol} protocol",
+            dataset_config=f"{task}, {evaluation.protocol} protocol"
+            + ", with people whom the model was trained on" * bool(evaluation.trained_on_people),
             dataset_split=evaluation.split,
             metric_type=metric,
             metric_name=f"{title} (%), {condition}",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mmgait_hf.files import read_yaml
 from mmgait_hf.hub.card_results import Results, index_entry, results_section
 from mmgait_hf.hub.cards import render
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Ancestry
 from mmgait_hf.hub.published import Row, published
 from mmgait_hf.modalities import streams_of
 from mmgait_hf.settings import Settings
@@ -33,7 +33,7 @@ class Weights(NamedTuple):
     """What a card says of one set of weights."""
 
     parameters: int
-    source: DataSource | None
+    source: Ancestry | None
     origin: str
     """A sentence of Markdown on how they were made."""
     results: Sequence[Results] = ()

@@ -14,15 +14,16 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_INDEX_N
 
 from mmgait_hf.errors import MMGaitError, invalid_settings
 from mmgait_hf.hub.ids import HubId
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import migrate_config
 from mmgait_hf.hub.resolve import Location, locate
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
+from mmgait_hf.models.training_walks import FINGERPRINTS_NAME
 from mmgait_hf.processing.processor import GaitProcessor
 
 DEMO_MODEL = Path(__file__).parents[1] / "demo" / "model"
 WEIGHT_FILES = (SAFE_WEIGHTS_NAME, SAFE_WEIGHTS_INDEX_NAME, "model-*-of-*.safetensors")
-MODEL_FILES = (CONFIG_NAME, PROCESSOR_NAME, *WEIGHT_FILES)
+MODEL_FILES = (CONFIG_NAME, PROCESSOR_NAME, FINGERPRINTS_NAME, *WEIGHT_FILES)
 """All that is read of a model, and so all that is downloaded: no code, and no pickles."""
 
 
@@ -53,15 +54,15 @@ def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
     location = locate_model(name)
     stored = _read_settings(location, CONFIG_NAME)
     family = get_family(stored.get("model_type", ""))  # before another kind of model's weights are downloaded
-    config = _build(family.config_class, stored)
-    if config.data_source:
-        try:
-            DataSource.model_validate(config.data_source)
-        except ValidationError as error:
-            raise invalid_settings(f"The data_source in the {CONFIG_NAME} of {location}", error) from error
+    try:
+        config = _build(family.config_class, migrate_config(stored))
+        _ = config.trained_on
+    except ValidationError as error:
+        raise invalid_settings(f"The data_source or ancestors in the {CONFIG_NAME} of {location}", error) from error
+    config.weights_digest = stored.get("weights_digest")
     location.fetch(MODEL_FILES)
     folder = location.path
-    if not any(folder.glob("*.safetensors")):
+    if not any(folder.glob("model*.safetensors")):
         raise MMGaitError(f"The model in {location} has no {SAFE_WEIGHTS_NAME}. Copy or push it again.")
     try:
         with without_progress_bars():

@@ -1,28 +1,33 @@
 """What every gait model does: route named streams to the outputs asked for, and compute the losses."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
-from transformers.utils import ModelOutput
+from transformers.utils import CONFIG_NAME, ModelOutput, cached_file
 
 from mmgait_hf.hub.auto_map import LoadsFromPackage
+from mmgait_hf.hub.provenance import Ancestry
 from mmgait_hf.losses.softmax import softmax_loss
 from mmgait_hf.losses.triplet import triplet_loss
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.layers.recompute import Recomputing
 from mmgait_hf.models.routing import choose_outputs, unpack_labels, unpack_streams
-from mmgait_hf.models.weights import SimulatedRecord, tied_to
+from mmgait_hf.models.training_walks import FINGERPRINTS_NAME, TrainingWalks
+from mmgait_hf.models.weights import SimulatedRecord, held_digest, tied_to
 from mmgait_hf.processing.packed import Packed
 
 Gather = Callable[[Tensor], Tensor]
 Embeddings = dict[str, Tensor]
 """Output name to (walks, parts, dim)."""
+_DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
 @dataclass
@@ -44,6 +49,9 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
     config_class: type[GaitConfig]
     base_model_prefix = "gait"  # with the default, "", transformers drops keys that end in another key
     neck: Any
+    training_walks = TrainingWalks()
+    _origin: tuple[str, Ancestry] | None = None
+    """The digest and the ancestry that the weights came with."""
 
     def encode(self, streams: Mapping[str, Packed], outputs: Sequence[str]) -> Embeddings:
         """The embeddings before the neck, for these outputs, which have the model's own names."""
@@ -106,23 +114,63 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
         return bool(able)
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
-        loaded = super().from_pretrained(*args, **kwargs)
-        (loaded[0] if isinstance(loaded, tuple) else loaded).vouch_for_source()
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        model.vouch_for_source(getattr(model.config, "weights_digest", None))
+        if pretrained_model_name_or_path and (
+            file := cached_file(
+                pretrained_model_name_or_path,
+                FINGERPRINTS_NAME,
+                _raise_exceptions_for_missing_entries=False,
+                _raise_exceptions_for_connection_errors=False,
+                **{name: kwargs[name] for name in _DOWNLOAD_OPTIONS if name in kwargs},
+            )
+        ):
+            model.training_walks = TrainingWalks.read(file)
         return loaded
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-        self.review_source(kwargs.get("state_dict"))
-        return super().save_pretrained(save_directory, *args, **kwargs)
+        state, folder = kwargs.get("state_dict") or self.state_dict(), Path(save_directory)
+        self.review_source(state)
+        self.config.weights_digest = None if _is_offloaded(state) else held_digest(state)
+        writes = self.should_save_on_this_rank(args[0] if args else kwargs.get("is_main_process", True))
+        if writes:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.training_walks.save(folder)
+        saved = super().save_pretrained(save_directory, *args, **kwargs)
+        for weights in folder.glob("model*.safetensors") if writes else ():
+            shutil.copymode(folder / CONFIG_NAME, weights)  # safetensors ignores the umask
+        return saved
 
-    def vouch_for_source(self) -> None:
-        """Note that ``config.data_source`` is true of the weights as they are now."""
-        self._set_source(tied_to(self.state_dict(), self.config.data_source))
+    def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
+        """``push_to_hub=True`` skips the files that were there before transformers wrote its own."""
+        earlier = super()._get_files_timestamps(working_dir)
+        return {name: time for name, time in earlier.items() if name != FINGERPRINTS_NAME}
+
+    def vouch_for_source(self, saved_digest: str | None = None) -> None:
+        """Note that the config's record is true of the weights as they are now, unless it was saved with others."""
+        state = self.state_dict()
+        digest, ancestry = held_digest(state), self.config.trained_on
+        owner = saved_digest if saved_digest and not _is_offloaded(state) else digest
+        self._set_source(tied_to(owner, self.config.data_source))
+        self._origin = ancestry and (owner, ancestry)
+        if owner != digest:
+            self.review_source(state)
 
     def review_source(self, state: Mapping[str, Tensor] | None = None) -> None:
-        """Stop calling the weights simulated if they have changed since: a user's loop may have fed them anybody."""
+        """Bring the record up to date with weights that have changed: a user's loop may have fed them anybody.
+
+        They are no longer called simulated, and a ``data_source`` that the user set joins what they had learnt from.
+        """
+        digest = held_digest(state or self.state_dict())
         if isinstance(record := self.config.data_source, SimulatedRecord):
-            self._set_source(record.holding_for(state or self.state_dict()))
+            self._set_source(record.holding_for(digest))
+        if self._origin and self._origin[0] != digest:
+            earlier = self._origin[1].model_dump(mode="json")
+            if self.config.data_source != earlier[-1]:
+                self.config = copy(self.config)
+                self.config.ancestors = earlier
 
     def _set_source(self, record: dict[str, str] | None) -> None:
         if record is not self.config.data_source:
@@ -148,3 +196,7 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
 def _widened(embeddings: Embeddings) -> Embeddings:
     """Losses need at least float32, whatever precision the layers ran in."""
     return {name: rows.to(torch.promote_types(rows.dtype, torch.float32)) for name, rows in embeddings.items()}
+
+
+def _is_offloaded(state: Mapping[str, Tensor]) -> bool:
+    return any(weights.is_meta for weights in state.values())

@@ -28,23 +28,23 @@ class SimulatedRecord(dict[str, str]):
     digest: str | None = None
     """``None`` if it came without weights."""
 
-    def holding_for(self, state: Mapping[str, Tensor]) -> dict[str, str]:
-        """Itself, or for other weights a record that claims nothing."""
-        if self.digest == _held_digest(state):
+    def holding_for(self, digest: str) -> dict[str, str]:
+        """Itself, or for weights with another `held_digest` a record that claims nothing."""
+        if self.digest == digest:
             return self
-        description = f"other weights than those trained on this simulated data: {self.get('description')}"
+        description = f"whatever made weights other than those trained on {self.get('description')}"
         return DataSource(kind="unknown", description=description).model_dump()
 
 
-def tied_to(state: Mapping[str, Tensor] | None, record: dict[str, str] | None) -> dict[str, str] | None:
-    """The record as a `SimulatedRecord` of these weights, if it says that they are simulated."""
+def tied_to(digest: str | None, record: dict[str, str] | None) -> dict[str, str] | None:
+    """The record as a `SimulatedRecord` of the weights with this digest, if it says that they are simulated."""
     if not isinstance(record, dict) or record.get("kind") != "simulated":
         return record
     tied = SimulatedRecord(record)
-    tied.digest = _held_digest(state) if state else None
+    tied.digest = digest
     return tied
 
 
-def _held_digest(state: Mapping[str, Tensor]) -> str:
+def held_digest(state: Mapping[str, Tensor]) -> str:
     """Weights that a ``device_map`` has offloaded have no values here."""
     return weights_digest({name: weights for name, weights in state.items() if not weights.is_meta})

@@ -1,4 +1,4 @@
-"""What is published of a model: its weights, settings, card and recipe.
+"""What is published of a model: its weights, fingerprints, settings, card and recipe.
 
 Checkpoints, logs, evaluations, galleries and whatever else a run's folder holds stay at home.
 """
@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from mmgait_hf.files import read_yaml
 from mmgait_hf.hub.parcel import Parcel
-from mmgait_hf.hub.provenance import NOT_STATED, DataSource
+from mmgait_hf.hub.provenance import UNKNOWN_ANCESTRY, Ancestry
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.loading import MODEL_FILES, load_model, locate_model
 from mmgait_hf.models.saving import CARD_NAME, save_model
@@ -16,12 +16,12 @@ from mmgait_hf.publishing.checks import check_idle, own_file, own_text, settings
 from mmgait_hf.training.recipe import Recipe
 
 RECIPE = "recipe.yaml"
-OURS = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?|recipe\.yaml"
+OURS = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?|training_walks\.safetensors|recipe\.yaml"
 
 
-def trained_on(config: GaitConfig) -> DataSource:
+def trained_on(config: GaitConfig) -> Ancestry:
     """Weights that name no data may still have been trained on people, by a loop that is not ours."""
-    return config.trained_on or NOT_STATED
+    return config.trained_on or UNKNOWN_ANCESTRY
 
 
 def model_parcel(name: str | Path, repo_id: str | None = None) -> Parcel:

@@ -1,6 +1,6 @@
 """Pushing, and the rule that real people's data reaches only those who may have it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -10,7 +10,7 @@ from mmgait_hf.data.summary import printable
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.hub.ids import RepoKind
 from mmgait_hf.hub.parcel import Parcel
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Sources
 from mmgait_hf.hub.repository import Repository, Visibility
 from mmgait_hf.models.loading import load_model, locate_model
 from mmgait_hf.publishing.dataset import dataset_parcel
@@ -96,7 +96,7 @@ class _Job:
             raise MMGaitError("The Hub cannot gate a Space. Keep it private, or make one of simulated people public.")
         self.repository = Repository(self.repo_id, self.kind, self.visibility)
 
-    def run(self, sources: Mapping[str, DataSource], gather: Callable[[], Parcel]) -> Push:
+    def run(self, sources: Sources, gather: Callable[[], Parcel]) -> Push:
         self._check_audience(sources)
         if not self.dry_run:
             self.repository.check()
@@ -109,7 +109,7 @@ class _Job:
         parcel.fetch()
         return replace(push, changes=self.repository.receive(parcel, self.overwrite))
 
-    def _check_audience(self, sources: Mapping[str, DataSource]) -> None:
+    def _check_audience(self, sources: Sources) -> None:
         for role, source in sources.items():
             if source.may_be_real and self.visibility == "public":
                 advice = "Leave out --public" + ("." if self.kind == "space" else ", or use --gated.")

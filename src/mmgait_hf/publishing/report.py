@@ -7,7 +7,7 @@ from rich.filesize import decimal
 
 from mmgait_hf.data.summary import printable
 from mmgait_hf.hub.parcel import Changes
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Sources
 from mmgait_hf.hub.repository import Visibility
 
 
@@ -17,7 +17,7 @@ class Push:
 
     url: str
     visibility: Visibility
-    sources: Mapping[str, DataSource]
+    sources: Sources
     files: Mapping[str, int]
     """Each file's size in bytes, by its path in the repository."""
     changes: Changes | None = None

@@ -15,7 +15,7 @@ from mmgait_hf.evaluation.protocol import BUILT_IN, load_protocol
 from mmgait_hf.files import read_yaml
 from mmgait_hf.hub.cards import render
 from mmgait_hf.hub.parcel import Content, Parcel
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import Sources
 from mmgait_hf.models.loading import DEMO_MODEL, load_model, locate_model
 from mmgait_hf.publishing import model as published_model
 from mmgait_hf.publishing.checks import settings_text
@@ -40,7 +40,7 @@ class Space:
     people: int
     views: int
 
-    def sources(self) -> dict[str, DataSource]:
+    def sources(self) -> Sources:
         """Where its weights and walks came from. Raises if they would not make a page."""
         model, processor = load_model(self.model)
         sources = {"Training data": published_model.trained_on(model.config)}
@@ -55,12 +55,11 @@ class Space:
                 )
             manifest = read_manifest(self.data)
             pick_outputs(model.config, manifest.streams(self.split), (), f"The {self.split} split of {self.data}")
-            sources["Data"] = manifest.source
-        else:
-            Exhibit(model, processor, protocol=self.protocol, people=self.people, views=self.views).close()
+            return sources | {"Data": manifest.source}
+        Exhibit(model, processor, protocol=self.protocol, people=self.people, views=self.views).close()
         return sources
 
-    def parcel(self, sources: dict[str, DataSource]) -> Parcel:
+    def parcel(self, sources: Sources) -> Parcel:
         files = _package_files()
         model = locate_model(self.model)
         is_bundled = not model.snapshot and self.model != "demo"

@@ -20,6 +20,7 @@ Source = Callable[[Row], RowFigures]
 Cell = tuple[Row, str, str]
 """A row of the paper, a condition and a metric."""
 DIFFERENCE = "diff"
+SPLITS_NOTE = "Trained on its train split alone. Tested on its test split."
 
 
 def print_plan(console: Console, rows: Sequence[tuple[str, int | None, str]], obstacles: Sequence[str]) -> None:
@@ -38,6 +39,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     _say(console, f"\n{table.name}: {table.title}", "bold")
     if comparison.is_comparable:
         _say(console, f"Ours is measured on {comparison.data_source}, which has the release's numbers of people.")
+        _say(console, SPLITS_NOTE)
         _say(console, f"The paper's figures are from {published().paper.source}.")
         sources = {"ours": comparison.ours, "paper": comparison.theirs, DIFFERENCE: comparison.difference}
         _print_figures(console, comparison, sources)
@@ -45,6 +47,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     else:
         _say(console, f"NOT COMPARABLE with the paper: {'; '.join(comparison.obstacles)}.", "bold")
         _say(console, f"\nMeasured here, on {comparison.data_source}")
+        _say(console, SPLITS_NOTE)
         _print_figures(console, comparison, {"": comparison.ours})
         _print_our_notes(console, comparison)
         _say(console, f"\nPublished by MMGait's authors, and not measured here ({published().paper.source})")

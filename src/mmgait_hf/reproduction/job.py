@@ -1,30 +1,30 @@
 """Carrying out a reproduction, on any number of ranks, from wherever it last stopped."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import TypeVar
 
 from accelerate import PartialState
-from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 from rich.console import Console
 
 from mmgait_hf.data.format import SPLITS, read_manifest
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.evaluation.benchmark import check_evaluable, evaluate_model
+from mmgait_hf.evaluation.overlap import TrainingDataError
 from mmgait_hf.evaluation.results import Evaluation
 from mmgait_hf.evaluation.tasks import split_names
 from mmgait_hf.hub.published import Table, published
-from mmgait_hf.ranks import start_accelerator
+from mmgait_hf.models.training_walks import TrainingWalks
+from mmgait_hf.ranks import own_accelerator
 from mmgait_hf.reproduction.comparison import Comparison, find_obstacles
 from mmgait_hf.reproduction.display import print_comparison, print_plan
 from mmgait_hf.reproduction.folder import ReproductionFolder
 from mmgait_hf.reproduction.runs import Run, choose_tables
 from mmgait_hf.training.loop import train
-from mmgait_hf.training.setup import check_plan, fit_to_data
+from mmgait_hf.training.setup import add_training_walks, check_plan, fit_to_data
 from mmgait_hf.training.stopping import together
 
 T = TypeVar("T")
@@ -83,8 +83,8 @@ class Reproduction:
     def run(self, console: Console | None = None) -> dict[str, Comparison]:
         """Train and evaluate what is not finished, then print and save the tables. Every rank calls it."""
         console = console or Console()
-        with _own_precision():
-            start_accelerator()
+        with own_accelerator():
+            pass  # connects the ranks
         pending = [self.runs[name] for name in _on_main(lambda: self._begin(console))]
         for run in pending:
             self._check(run)
@@ -117,16 +117,21 @@ class Reproduction:
         """Refuse now what would otherwise fail days in."""
         try:
             with together(PartialState()):
-                fitted, _ = fit_to_data(run.recipe, self.data, PartialState().print)
-                check_evaluable(fitted.build_config(), self.data, published().paper.protocol, tasks=run.tasks)
+                fitted, sampler = fit_to_data(run.recipe, self.data, PartialState().print)
+                protocol, walks = published().paper.protocol, add_training_walks(TrainingWalks(), sampler)
+                check_evaluable(fitted.build_config(), self.data, protocol, tasks=run.tasks, training_walks=walks)
                 check_plan(fitted, self.data, PartialState().num_processes, run.steps)
+        except TrainingDataError as error:
+            advice = "Prepare the data again, with those people in one split only."
+            raise MMGaitError(
+                f"{run.name} cannot be scored, so nothing was trained. {error.finding} {advice}"
+            ) from error
         except MMGaitError as error:
             raise MMGaitError(f"{run.name} cannot run, so nothing was trained. {error}") from error
 
     def _carry_out(self, run: Run) -> None:
         _on_main(lambda: self.folder.write(run, self.folder.read(run)))
-        with _own_precision():
-            model = train(run.recipe, self.data, self.folder.run_path(run), max_steps=run.steps)
+        model = train(run.recipe, self.data, self.folder.run_path(run), max_steps=run.steps)
         processor, protocol = model.config.make_processor(), published().paper.protocol
         evaluation = evaluate_model(model, processor, self.data, protocol=protocol, tasks=run.tasks)
         _on_main(lambda: self._keep(run, evaluation))
@@ -159,16 +164,6 @@ class Reproduction:
         print_comparison(Console(file=text, width=80, color_system=None, force_jupyter=False), comparison)
         self.folder.save(f"{key}.txt", text.getvalue().lstrip())
         self.folder.save(f"{key}.json", json.dumps(comparison.to_dict(), indent=1) + "\n")
-
-
-@contextmanager
-def _own_precision() -> Iterator[None]:
-    """Accelerate keeps one precision for a whole process, but recipes differ in theirs. The ranks stay connected."""
-    AcceleratorState._reset_state()
-    try:
-        yield
-    finally:
-        AcceleratorState._reset_state()
 
 
 def _on_main(work: Callable[[], T]) -> T:

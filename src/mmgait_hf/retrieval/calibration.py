@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import AwareDatetime, Field
 
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.evaluation.overlap import OverlapCounts
 from mmgait_hf.settings import Settings
 
 CONFIDENCE = 0.95
@@ -35,6 +36,8 @@ class Calibration(Settings):
     walks: int
     entries: int
     """The fingerprint of the entries that were searched."""
+    overlap: OverlapCounts | None = None
+    """Set only if the model was trained on some of the people."""
     made: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
 
     def __str__(self) -> str:
@@ -42,7 +45,7 @@ class Calibration(Settings):
             f"Threshold {self.threshold:.4f} for {self.output} among {', '.join(self.among)}: set for "
             f"{100 * self.false_accept_rate:.3g}% false accepts on {self.walks:,} walks of {self.people:,} held-out "
             f"people, who show the rate to be under about {100 * self.rate_bound:.2g}% ({CONFIDENCE:.0%} confidence)."
-        )
+        ) + (f" Warning: {self.overlap.warning()}" if self.overlap else "")
 
 
 def check_support(people: int, rate: float) -> None:

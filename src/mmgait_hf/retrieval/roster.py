@@ -2,12 +2,13 @@
 
 Two copies merge in any order without losing an entry or undoing a removal: entries are joined, and so are the ids of
 the people removed. An id is random, so it is all that stays of a person, and says nothing about them.
+A walk that both copies enrolled under one name becomes one entry.
 """
 
 import secrets
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,11 +16,14 @@ import xxhash
 
 from mmgait_hf.data.summary import printable
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.evaluation.collapse import are_alike
 from mmgait_hf.evaluation.trials import listing
 from mmgait_hf.retrieval.calibration import Calibration
 
 BLOCK_ROWS = 256
 """Few enough to copy on each enrolment, and to search within the processor's cache."""
+SAME_WALK = 1e-4
+"""Embeddings of one walk differ by less than this share of their length, in any batch and on any number of threads."""
 
 
 class Entries(NamedTuple):
@@ -34,6 +38,13 @@ class Entries(NamedTuple):
 
     def where(self, keep: np.ndarray) -> Self:
         return self if keep.all() else self.take(keep)
+
+    def renamed(self, twins: Mapping[int, tuple[int, int]]) -> Self:
+        """With another id and key in some rows."""
+        people, keys = self.people.copy(), self.keys.copy()
+        for row, (person, key) in twins.items():
+            people[row], keys[row] = person, key
+        return type(self)(people, keys, self.embeddings)
 
 
 def join(blocks: Sequence[Entries]) -> Entries:
@@ -89,14 +100,35 @@ class Roster:
         return ((output, block) for output in outputs for block in self.blocks.get(output, ()))
 
     def enroll(self, names: Sequence[str], output: str, embeddings: np.ndarray) -> int:
-        """Add an entry for each name, unless that person already has the very same one. Returns how many are new."""
+        """Add an entry for each name, unless that person already has the same one. Returns how many are new."""
+        twins = self._twins(names, output, embeddings)
         self.meet({secrets.randbits(63): name for name in dict.fromkeys(names) if name not in self})
         people = [self._ids[name] for name in names]
         keys = [
             xxhash.xxh3_64_intdigest(output.encode() + embedding.tobytes(), person)
             for person, embedding in zip(people, embeddings, strict=True)
         ]
-        return self.add(output, Entries(np.array(people, np.int64), np.array(keys, np.uint64), embeddings))
+        return self.add(
+            output, Entries(np.array(people, np.int64), np.array(keys, np.uint64), embeddings).renamed(twins)
+        )
+
+    def _twins(self, names: Sequence[str], output: str, embeddings: np.ndarray) -> dict[int, tuple[int, int]]:
+        """For each row that its person already has, the id and the key of that entry."""
+        rows_of = defaultdict(list)
+        for row, name in enumerate(names):
+            if name in self:
+                rows_of[name].append(row)
+        held = defaultdict(list)
+        ids = list(self.ids_of(rows_of))
+        for _, block in self.each_block([output] if ids else []):
+            for row in np.flatnonzero(np.isin(block.people, ids)).tolist():
+                held[self.names[block.people[row]]].append(block.take(slice(row, row + 1)))
+        twins = {}
+        for name, pieces in held.items():
+            rows, entries = rows_of[name], join(pieces)
+            same = are_alike(embeddings[rows], entries.embeddings, SAME_WALK)
+            twins |= {rows[row]: (entries.people[twin], entries.keys[twin]) for row, twin in np.argwhere(same).tolist()}
+        return twins
 
     def meet(self, names: dict[int, str]) -> None:
         self.names |= names
@@ -130,12 +162,22 @@ class Roster:
         self.removed |= people
         if not (present := list(people & self.names.keys())):
             return
+        blocks = [
+            (output, block.where(~np.isin(block.people, present))) for output, block in self.each_block(self.blocks)
+        ]
+        # A name's other id may have no entry of its own, if all were repeats.
+        left = {self.names[person] for _, block in blocks for person in block.people.tolist()}
+        self._refill(
+            {person: name for person, name in self.names.items() if person not in people and name in left}, blocks
+        )
+
+    def _refill(self, names: dict[int, str], blocks: Iterable[tuple[str, Entries]]) -> None:
+        """Replace the content by some or all of the same embeddings, for which the current calibrations hold."""
         current = [calibration for calibration in self.calibrations if self.is_current(calibration)]
-        names, blocks = self.names, list(self.each_block(self.blocks))
         self.names, self.blocks, self._ids, self._keys = {}, {}, {}, set()
-        self.meet({person: name for person, name in names.items() if person not in people})
+        self.meet(names)
         for output, block in blocks:
-            self.add(output, block.where(~np.isin(block.people, present)))
+            self.add(output, block)
         self.calibrations = []
         for calibration in current:
             if among := tuple(output for output in calibration.among if output in self.blocks):
@@ -146,11 +188,23 @@ class Roster:
         self.model_name = self.model_name or other.model_name
         self.forget(other.removed)
         other.forget(self.removed)
+        self._adopt_twins(other)
         self.meet(other.names)
         for output, block in other.each_block(other.blocks):
             self.add(output, block)
         for calibration in other.calibrations:
             self.keep(calibration)
+
+    def _adopt_twins(self, other: "Roster") -> None:
+        """Give the entries that both copies made, each on its own, the ids and keys that they have in the other."""
+        blocks, has_twins = [], False
+        for output, block in self.each_block(self.blocks):
+            rows = [row for row, key in enumerate(block.keys.tolist()) if key not in other._keys]
+            twins = other._twins([self.names[person] for person in block.people[rows]], output, block.embeddings[rows])
+            blocks.append((output, block.renamed({rows[row]: twin for row, twin in twins.items()})))
+            has_twins |= bool(twins)
+        if has_twins:
+            self._refill(self.names | other.names, blocks)
 
     def fingerprint(self, outputs: Iterable[str]) -> int:
         """Changes whenever the entries of these outputs do, whatever their order."""

@@ -19,14 +19,15 @@ from mmgait_hf.retrieval.calibration import Calibration
 from mmgait_hf.retrieval.roster import Entries, Roster, join
 from mmgait_hf.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
+"""Version 2 adds a calibration's ``overlap``, and is written only if one has it."""
 _HEADER = "mmgait_gallery"
 _CHECKSUM = "mmgait_checksum"
 """Optional, and outside the header, so that files with and without it are the same format."""
 
 
 class _Header(Settings):
-    format_version: int = FORMAT_VERSION
+    format_version: int
     model_digest: str
     model_name: str
     names: dict[int, str]
@@ -48,10 +49,10 @@ def read_roster(path: str | Path) -> Roster:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             content = json.loads(metadata[_HEADER])
-            if (version := content["format_version"]) != FORMAT_VERSION:
+            if (version := content["format_version"]) not in FORMAT_VERSIONS:
                 raise MMGaitError(
-                    f"The gallery {path} has format version {version!r}, but this mmgait-hf reads version "
-                    f"{FORMAT_VERSION}. Install the version that wrote it."
+                    f"The gallery {path} has format version {version!r}, but this mmgait-hf reads versions "
+                    "1 and 2. Install the version that wrote it."
                 )
             header = _Header.model_validate(content)
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
@@ -72,6 +73,7 @@ def read_roster(path: str | Path) -> Roster:
 def write_roster(roster: Roster, path: Path) -> None:
     """Call it within `locked`."""
     header = _Header(
+        format_version=2 if any(calibration.overlap for calibration in roster.calibrations) else 1,
         model_digest=roster.model_digest,
         model_name=roster.model_name,
         names=roster.names,
@@ -81,7 +83,7 @@ def write_roster(roster: Roster, path: Path) -> None:
     tensors = {"removed": np.array(sorted(roster.removed), np.int64)}
     for output, blocks in roster.blocks.items():
         tensors |= {f"{output}/{column}": values for column, values in join(blocks)._asdict().items()}
-    text = header.model_dump_json()
+    text = header.model_dump_json(exclude_none=True)
     write_private(path, tensors, {_HEADER: text, _CHECKSUM: _checksum(text, tensors)})
 
 

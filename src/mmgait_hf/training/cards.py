@@ -19,15 +19,14 @@ from mmgait_hf.models.registry import MODELS
 from mmgait_hf.models.saving import CARD_NAME
 from mmgait_hf.training.catalog import load_recipe, recipe_names
 from mmgait_hf.training.recipe import Recipe
+from mmgait_hf.training.setup import SET_BY_DATA
 
 
 def recipe_text(recipe: Recipe) -> str:
     """Every setting that decides what is learnt, as a recipe file with no free text in it."""
     settings = recipe.model_dump(mode="json", exclude=set(Recipe.INCIDENTAL))
     model = recipe.resolved_model()
-    settings["model"] = {
-        key: model[key] for key in model if key not in ("format_version", "data_source", "num_classes")
-    }
+    settings["model"] = {key: model[key] for key in model if key not in ("format_version", *SET_BY_DATA)}
     return yaml.safe_dump(settings, default_flow_style=None, sort_keys=False, width=100)
 
 

@@ -54,7 +54,7 @@ def differences(stored: Identity, wanted: Identity) -> list[str]:
 
 def _essentials(recipe: Recipe) -> dict[str, Any]:
     # The data's digest stands for its source.
-    model = recipe.resolved_model(data_source=None)
+    model = recipe.resolved_model(data_source=None, ancestors=())
     return recipe.model_copy(update={"model": model}).model_dump(mode="json", exclude=set(Recipe.INCIDENTAL))
 
 

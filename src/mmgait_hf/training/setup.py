@@ -11,14 +11,18 @@ from mmgait_hf.data.sampler import BatchSampler
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.benchmark import check_evaluable
-from mmgait_hf.hub.provenance import NOT_STATED
+from mmgait_hf.evaluation.overlap import TrainingDataError
+from mmgait_hf.hub.provenance import UNKNOWN_ANCESTRY
 from mmgait_hf.models.layers.parts import PartClassifier
 from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
+from mmgait_hf.models.training_walks import TrainingWalks, stored_sequences
 from mmgait_hf.training.recipe import Recipe
 
 Say = Callable[[str], None]
+SET_BY_DATA = ("num_classes", "data_source", "ancestors")
+"""The model's settings that a recipe does not choose."""
 
 
 def choose_precision(recipe: Recipe) -> str:
@@ -47,18 +51,21 @@ def fit_to_data(recipe: Recipe, data: str | Path, say: Say) -> tuple[Recipe, Bat
         say(f"{lacking}, so the model takes only {', '.join(streams)}.")
     sampler = BatchSampler(GaitStore(data, "train", streams), recipe.batch, recipe.seed)
     model = recipe.resolved_model(
-        streams=streams, num_classes=len(sampler.people), data_source=sampler.store.source.model_dump()
+        streams=streams, num_classes=len(sampler.people), data_source=sampler.store.source.model_dump(), ancestors=()
     )
     return recipe.model_copy(update={"model": model}), sampler
 
 
-def check_plan(recipe: Recipe, data: str | Path, ranks: int, max_steps: int | None) -> None:
+def add_training_walks(earlier: TrainingWalks, sampler: BatchSampler) -> TrainingWalks:
+    """``earlier``, with the walks that the sampler draws from."""
+    return earlier.including(stored_sequences(sampler.store, (walk for walks in sampler.people for walk in walks)))
+
+
+def check_plan(
+    recipe: Recipe, data: str | Path, ranks: int, max_steps: int | None, training_walks: TrainingWalks | None = None
+) -> None:
     """Refuse now what would otherwise fail hours into the run."""
-    if recipe.batch.batch_size % ranks:
-        raise MMGaitError(
-            f"A batch of {recipe.batch.batch_size} walks does not divide among {ranks} processes. "
-            "Change their number, or batch.people or batch.walks."
-        )
+    recipe.check_ranks(ranks)
     if max_steps is not None and not 0 < max_steps <= recipe.steps:
         raise MMGaitError(
             f"--max-steps stops a run early, so it must be from 1 to the recipe's {recipe.steps} steps, "
@@ -66,7 +73,10 @@ def check_plan(recipe: Recipe, data: str | Path, ranks: int, max_steps: int | No
         )
     if recipe.eval_every and recipe.eval_every <= (max_steps or recipe.steps):
         try:
-            check_evaluable(recipe.build_config(), data, recipe.protocol)
+            check_evaluable(recipe.build_config(), data, recipe.protocol, training_walks=training_walks)
+        except TrainingDataError as error:
+            advice = "Leave them out of the test split, or turn periodic evaluation off with `--set eval_every=0`."
+            raise MMGaitError(f"{error.finding} {advice}") from error
         except MMGaitError as error:
             advice = "Periodic evaluation needs `--set protocol=NAME|FILE`, or turn it off with `--set eval_every=0`."
             raise MMGaitError(f"{error}\n{advice}") from error
@@ -90,17 +100,14 @@ def initial_model(recipe: Recipe, init_from: str | Path | None, say: Say) -> Gai
         changed = [
             f"model.{key} is {theirs.get(key)!r} there and {value!r} here"
             for key, value in recipe.model.items()
-            if theirs.get(key) != value and key not in ("num_classes", "data_source")
+            if theirs.get(key) != value and key not in SET_BY_DATA
         ]
         raise MMGaitError(
             f"The weights of {init_from} do not fit the recipe: {'; '.join(changed)}. Match them with --set."
         )
     model.load_state_dict(own | {key: weights[key] for key in wanted})
-    if config.data_source:
-        earlier = donor.config.trained_on or NOT_STATED
-        config.data_source["description"] += (
-            f"; fine-tuned from a model trained on {earlier.kind} data: {earlier.description}"
-        )
+    model.config.ancestors = (donor.config.trained_on or UNKNOWN_ANCESTRY).model_dump(mode="json")
+    model.training_walks = donor.training_walks
     reset = (
         f"Only the classifier is reset, for {config.num_classes} people."
         if classifiers
