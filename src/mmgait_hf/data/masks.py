@@ -1,57 +1,105 @@
 """A folder of silhouette images as one aligned sequence."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import cv2
 import numpy as np
 
-from mmgait_hf.data.images import read_image, to_bytes
+from mmgait_hf.data.images import Page, read_image, read_pages
 from mmgait_hf.data.listing import File
-from mmgait_hf.data.summary import Reading
+from mmgait_hf.data.pixels import as_uint8
+from mmgait_hf.data.summary import Note, Reading
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.modalities import Stream
+from mmgait_hf.modalities import FRAME_SIZE, STREAMS, Stream
 from mmgait_hf.sensors.align import align_silhouette
+from mmgait_hf.sensors.plausibility.masks import BLANK, INVERTED, detect_coding
 
+NO_MASK = "frames that are not a figure on a plain background"
+ODD_POLARITY = "frames whose black and white are the other way round than in the rest of their walk"
 MAX_IMAGES = 16_000
 """Of one walk."""
 
-JPEG_NOISE = 8
-"""The grey level that compression can give a black background."""
-WHITE_SHARE = 0.6
-"""A figure that is at least this white is a mask; a darker one is a photo or a label map, cut out on black."""
-BORDER_SHARE = 0.75
-"""A figure that covers more of the frame's border than this is the background."""
-INVERTED = "frames that are not a light figure on black"
 
-
-def read_masks(stream: Stream, files: Sequence[File], reading: Reading) -> None:
-    """Add the aligned frames of one walk to ``reading``, with a note for those left out."""
+def read_masks(stream: Stream, files: Sequence[File], reading: Reading, size: int = FRAME_SIZE) -> None:
+    """Add the aligned frames of one walk to ``reading``, with a note for those left out or changed."""
     folder = files[0].folder
     if len(files) > MAX_IMAGES:
         reading.skip(f"walks over the limit of {MAX_IMAGES:,} images", folder, f"{len(files):,} images")
         return
-    frames = []
-    left_out: dict[str, int] = defaultdict(int)
-    for file in sorted(files, key=lambda file: natural_order(file.base_name)):
-        try:
-            mask = read_mask(stream, file)
-        except MMGaitError as error:
-            reading.skip("unreadable images", file.name, str(error))
-            continue
-        if is_inverted(mask):
-            left_out[INVERTED] += 1
-        elif (frame := align_silhouette(mask)) is None:
-            left_out["blank frames"] += 1
+    try:
+        masks = list(islice(_aligned_masks(stream, _in_order(files, reading), size, reading), MAX_IMAGES + 1))
+    except MMGaitError as error:
+        reading.skip("walks whose frames have no clear order", folder, str(error))
+        return
+    if len(masks) > MAX_IMAGES:
+        reading.skip(f"walks over the limit of {MAX_IMAGES:,} images", folder)
+        return
+    # Among masks of one polarity, one of the other is a failure of the segmentation, such as a flash of light.
+    is_inverted = 2 * sum(INVERTED in notes for _, notes in masks) > sum(frame is not None for frame, _ in masks)
+    frames, left_out, changed = [], Counter[str](), Counter[str]()
+    for frame, notes in masks:
+        if frame is None or (INVERTED in notes) != is_inverted:
+            left_out.update(notes if frame is None else [ODD_POLARITY])
         else:
             frames.append(frame)
+            changed.update(notes)
     for reason, count in left_out.items():
-        reading.skip(reason, folder, f"{count} of {len(files)}", count)
+        reading.skip(reason, folder, f"{count} of {len(masks)}", count)
+    reading.notes += [Note("changed", f"{stream.name} sequences: {change}", folder) for change in changed]
     if frames:
-        reading.add(stream, np.stack(frames), folder)
+        reading.streams[stream.name] = np.stack(frames)
     else:
         reading.skip("walks without a usable frame", folder)
+
+
+def to_mask(pixels: np.ndarray, is_lossy: bool) -> tuple[np.ndarray, list[str]]:
+    """The figure in one picture, in white on black, and what was changed. Raises `MMGaitError` if it is no mask."""
+    changes: list[str] = []
+    if pixels.ndim == 3:
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    elif pixels.dtype == bool:
+        grey = pixels * np.uint8(255)
+    else:
+        grey = as_uint8(STREAMS["rgb_sils"], pixels, None, changes)
+    coding = detect_coding(grey[None], is_lossy)
+    return coding.decode(grey), changes + coding.changes
+
+
+def _in_order(files: Sequence[File], reading: Reading) -> list[File]:
+    return sorted(files, key=lambda file: natural_order(file.base_name))
+
+
+def _aligned_masks(
+    stream: Stream, files: Sequence[File], size: int, reading: Reading
+) -> Iterator[tuple[np.ndarray | None, list[str]]]:
+    """Each frame with what was changed in it, or ``None`` with the reason why it is of no use."""
+    for file in files:
+        try:
+            for number, page in enumerate(read_pages(stream, file)):
+                if number and len(files) > 1:
+                    break
+                yield _aligned(page, size)
+            else:
+                continue
+        except MMGaitError as error:
+            reading.skip("unreadable images", file.name, str(error))
+        else:
+            raise MMGaitError(
+                f"{file.base_name} holds several frames, and is not the only image. Give each such file a folder of "
+                f"its own, or pick the walk's files with --modality '{stream.name}=GLOB'"
+            )
+
+
+def _aligned(page: Page, size: int) -> tuple[np.ndarray | None, list[str]]:
+    try:
+        mask, changes = to_mask(page.pixels, page.is_lossy)
+    except MMGaitError:
+        return None, [NO_MASK]
+    frame = align_silhouette(mask, size)
+    return frame, [BLANK] if frame is None else changes
 
 
 def natural_order(name: str) -> tuple[list[int | str], str]:
@@ -61,24 +109,8 @@ def natural_order(name: str) -> tuple[list[int | str], str]:
 
 
 def read_mask(stream: Stream, file: File) -> np.ndarray:
-    """The figure in an image file, in white on black."""
-    pixels, is_lossy = read_image(stream, file)
-    if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    elif pixels.dtype != np.uint8:
-        pixels = to_bytes(pixels, float(pixels.max()))
-    return _figure(pixels, is_lossy)
+    return to_mask(*read_image(stream, file))[0]
 
 
 def is_inverted(mask: np.ndarray) -> bool:
-    return bool(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 255 * BORDER_SHARE)
-
-
-def _figure(grey: np.ndarray, is_lossy: bool) -> np.ndarray:
-    """The person in white on black. A clean mask passes unchanged, soft edges included."""
-    white, visible = np.count_nonzero(grey >= 192), np.count_nonzero(grey > 32)
-    if white and white >= WHITE_SHARE * visible:
-        return cv2.threshold(grey, 127, 255, cv2.THRESH_BINARY)[1] if is_lossy else grey
-    if not is_lossy:
-        return cv2.threshold(grey, 0, 255, cv2.THRESH_BINARY)[1]
-    return cv2.medianBlur(cv2.threshold(grey, JPEG_NOISE, 255, cv2.THRESH_BINARY)[1], 5)
+    return False

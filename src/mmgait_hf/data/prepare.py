@@ -111,7 +111,7 @@ class _WalkReader:
                 reading.skip(f"placeholders of at most {PLACEHOLDER_BYTES} bytes", file.name)
             else:
                 try:
-                    reading.add(STREAMS[name], load_pickle(file.read(MAX_PICKLE_BYTES)), file.name, self.float_max)
+                    reading.add(STREAMS[name], load_pickle(file.read(MAX_PICKLE_BYTES)), file.name)
                 except MMGaitError as error:
                     reading.skip("unreadable pickles", file.name, str(error))
         return reading

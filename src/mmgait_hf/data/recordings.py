@@ -1,63 +1,87 @@
 """The one place that turns what users have into a stream's canonical form."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from mmgait_hf.data.arrays import is_list, to_array
+from mmgait_hf.data.pixels import as_uint8
+from mmgait_hf.data.resizing import resize_frames
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import NUM_JOINTS, Recording, Stream
+from mmgait_hf.sensors.plausibility import check
+from mmgait_hf.sensors.space import Axis, Units, to_z_up
 
 MIN_FRAME_SIDE = 5
 """Anything shorter could be a channel axis."""
 MAX_POINT_COLUMNS = 16
 """Anything wider is a transposed cloud, or no cloud at all."""
-CLEARLY_8_BIT = 32
-"""Fractional pixels that stay under this could as well be 0..1, metres or standard scores."""
 MAX_SEQUENCE_BYTES = 64 << 20
 MAX_CLOUD_FRAMES = 100_000
 """Each is an array of its own, however few points it has."""
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def as_recording(stream: Stream, value: object) -> Recording:
-    """One walk of one stream as models take it. Canonical input is not copied.
+class StreamScale(NamedTuple):
+    """What `prepare` knows of a whole stream, and one walk does not show."""
+
+    white: float | None = None
+    units: Units = "m"
+    up: Axis = "z"
+    frame_size: int | None = None
+    """The side of the squares to store. By default, frames keep their size."""
+
+
+def as_recording(stream: Stream, value: object, keep_length: bool = False) -> Recording:
+    """One walk of one stream as models take it, if it is plausible. Good, canonical input is not copied.
 
     Images become uint8 (T, C, H, W), silhouettes uint8 (T, H, W), poses float32 (T, 17, 3), and clouds a list of
     float32 (N, 3). ``value`` is an array, a tensor, a list of frames, a single frame or a dataset row.
+    ``keep_length`` is for a walk of several streams, whose masks must stay in step with the others.
     """
-    recording, _ = convert(stream, value)
+    recording, _ = convert(stream, value, keep_length=keep_length)
     if isinstance(recording, list):
         return [points[:, :3].astype(np.float32, copy=False) for points in recording]
     return recording if stream.kind == "image" else recording.astype(np.float32, copy=False)
 
 
-def convert(stream: Stream, value: object, float_max: float | None = None) -> tuple[Recording, list[str]]:
-    """Like `as_recording`, for storing: keeps float64 and extra point columns, and lists the changes to values.
-
-    ``float_max`` is the value that means white in float images, for when their range does not show it.
-    """
+def convert(
+    stream: Stream, value: object, scale: StreamScale | None = None, keep_length: bool = False
+) -> tuple[Recording, list[str]]:
+    """Like `as_recording`, for storing: keeps float64 and extra point columns, and lists the changes to values."""
+    white, units, up, frame_size = scale or StreamScale()
     changes: list[str] = []
     try:
-        if isinstance(value, Mapping):
-            value = _from_row(stream, value)
-        if stream.kind == "cloud":
-            return _clouds(stream, value), changes
-        array = to_array(stream, value)
-        if array.size == 0:
-            raise MMGaitError(f"got no frames (shape {array.shape})")
-        if stream.kind == "pose":
-            return _poses(stream, array, changes), changes
-        is_frame_list = isinstance(value, list | tuple) and not isinstance(value[0], list)
-        frames = _arrange(stream, array[None] if isinstance(value, Image.Image) else array, is_frame_list)
-        pixels = _pixels(stream, frames, float_max, changes)
-        if not stream.is_silhouette and pixels.shape[1] != stream.channels:
-            pixels = pixels.repeat(stream.channels, axis=1)
-        return np.ascontiguousarray(pixels), changes
+        recording = arrange(stream, value)
+        if isinstance(recording, list):
+            recording = _in_metres(recording, units, up, changes)
+        elif stream.kind == "image":
+            recording = as_uint8(stream, recording, white, changes)
+            if not stream.is_silhouette and recording.shape[1] != stream.channels:
+                recording = recording.repeat(stream.channels, axis=1)
+            recording = np.ascontiguousarray(recording)
+        recording, mended = check(stream, recording, keep_length)
+        if frame_size and stream.kind == "image":
+            recording = resize_frames(stream, np.asarray(recording), frame_size, mended)
+        return recording, changes + mended
     except MMGaitError as error:
         raise MMGaitError(f"{stream.name}: {error}. Expected {expected_form(stream)}.") from None
+
+
+def arrange(stream: Stream, value: object) -> Recording:
+    """The frames of one walk in the stream's order of axes, with their values as they came."""
+    if isinstance(value, Mapping):
+        value = _from_row(stream, value)
+    if stream.kind == "cloud":
+        return _clouds(stream, value)
+    array = to_array(stream, value)
+    if array.size == 0:
+        raise MMGaitError(f"got no frames (shape {array.shape})")
+    if stream.kind == "pose":
+        return array
+    is_frame_list = isinstance(value, list | tuple) and not isinstance(value[0], list)
+    return _frames(stream, array[None] if isinstance(value, Image.Image) else array, is_frame_list)
 
 
 def is_oversized(stream: Stream, value: object) -> bool:
@@ -73,9 +97,9 @@ def is_oversized(stream: Stream, value: object) -> bool:
 def expected_form(stream: Stream) -> str:
     """What one walk of the stream looks like, in words."""
     if stream.kind == "cloud":
-        return "a list of (points, 3) arrays of x, y, z in metres"
+        return "a list of (points, 3) arrays of x, y, z in metres, with z up"
     if stream.kind == "pose":
-        return f"(frames, {NUM_JOINTS}, 3) COCO joints as x, y, {'confidence' if stream.name == 'pose2d' else 'z'}"
+        return f"(frames, {NUM_JOINTS}, 3) joints as x, y, {'confidence' if stream.name == 'pose2d' else 'z'}"
     channels = "" if stream.is_silhouette else f"{stream.channels}, "
     return f"(frames, {channels}height, width) with values 0..255"
 
@@ -92,16 +116,18 @@ def _from_row(stream: Stream, row: Mapping[str, Any]) -> object:
     return np.split(points, counts.astype(np.int64).cumsum()[:-1])
 
 
-def _arrange(stream: Stream, array: np.ndarray, is_frame_list: bool) -> np.ndarray:
+def _frames(stream: Stream, array: np.ndarray, is_frame_list: bool) -> np.ndarray:
     """Put time first and channels second, as a view."""
     channel_counts = {1: (1, 3), 2: (2,), 3: (1, 3)}[stream.channels]
-    frames = array
+    frames = _one_walk(array, 4)
     if array.ndim == 2:
         frames = array[None, None]
     elif array.ndim == 3:
         channels_first = not stream.is_silhouette and len(array) == stream.channels
         is_one_frame = not is_frame_list and (channels_first or array.shape[-1] in channel_counts)
         frames = array[None] if is_one_frame else array[:, None]
+    elif stream.is_silhouette and array.ndim == 4 and len(array) == 1 and min(array.shape[1:]) >= MIN_FRAME_SIDE:
+        frames = array[0, :, None]
     if frames.ndim == 4 and frames.shape[1] not in channel_counts:
         frames = frames.transpose(0, 3, 1, 2)
     if frames.ndim != 4 or frames.shape[1] not in channel_counts or min(frames.shape[2:]) < MIN_FRAME_SIDE:
@@ -113,52 +139,11 @@ def _arrange(stream: Stream, array: np.ndarray, is_frame_list: bool) -> np.ndarr
     return frames[:, 0]
 
 
-def _pixels(stream: Stream, frames: np.ndarray, float_max: float | None, changes: list[str]) -> np.ndarray:
-    if frames.dtype == np.uint8 and not stream.is_silhouette:
-        return frames
-    high = float(frames.max())
-    low = 0.0 if frames.dtype == np.uint8 else float(frames.min())
-    if not np.isfinite([low, high]).all():
-        raise MMGaitError("got NaN or infinite values")
-    is_float = frames.dtype.kind == "f"
-    if is_float and float_max is not None:
-        if float_max != 255:
-            changes.append(f"float pixels scaled from 0..{float_max:g} to 0..255")
-        if low < 0 or high > float_max:
-            changes.append(f"float pixels clipped to 0..{float_max:g}")
-        frames = np.multiply(frames, 255 / float_max, dtype=np.float64)
-        frames.clip(0, 255, out=frames)
-        low, high = float(frames.min()), float(frames.max())
-    if low < 0 or high > 255:
-        raise MMGaitError(f"got {frames.dtype} values from {low:g} to {high:g}. Pass pixels that are not normalised")
-    if is_float:
-        pixels = np.rint(frames, out=np.empty(frames.shape, np.uint8), casting="unsafe")
-    else:
-        pixels = frames.astype(np.uint8, copy=False)
-    is_whole = not is_float or np.array_equal(pixels, frames)
-    # Floats that are all 0 or 1 are a mask in a silhouette, but black or white in any other stream.
-    is_unclear = high < CLEARLY_8_BIT if not is_whole else is_float and high == 1 and not stream.is_silhouette
-    if is_unclear and float_max is None:
-        raise MMGaitError(
-            f"got floats from {low:g} to {high:g}, whose scale is unclear. "
-            "Convert them to uint8, times 255 if 1 is white, or give `mmgait prepare` a --float-max"
-        )
-    if not is_whole:
-        changes.append("fractional pixels rounded to the nearest of 0..255")
-    elif high == 1 and (stream.is_silhouette or frames.dtype == bool):
-        changes.append("0/1 mask scaled to 0/255")
-        return pixels * np.uint8(255)
-    return pixels
-
-
-def _poses(stream: Stream, array: np.ndarray, changes: list[str]) -> np.ndarray:
-    poses = array[None] if array.ndim == 2 else array
-    if stream.name == "pose2d" and poses.shape[1:] == (NUM_JOINTS, 2):
-        changes.append("confidence 1 added to joints without one")
-        poses = np.pad(poses, ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    if poses.shape[1:] != stream.frame_shape:
-        raise MMGaitError(f"got shape {array.shape}")
-    return np.ascontiguousarray(_coordinates(poses))
+def _one_walk(array: np.ndarray, ndim: int) -> np.ndarray:
+    """Without the axis that detectors keep for the only person, or loaders for the only walk."""
+    return (
+        array.reshape(-1, *array.shape[2:]) if array.ndim == ndim + 1 and array.size and 1 in array.shape[:2] else array
+    )
 
 
 def _clouds(stream: Stream, value: Any) -> list[np.ndarray]:
@@ -167,7 +152,7 @@ def _clouds(stream: Stream, value: Any) -> list[np.ndarray]:
         if frames and all(frame.ndim == 1 and frame.size for frame in frames):  # the points of a single frame
             frames = [to_array(stream, frames)]
     else:
-        array = to_array(stream, value)
+        array = _one_walk(to_array(stream, value), 3)
         if array.ndim not in (2, 3):
             raise MMGaitError(f"got shape {array.shape}")
         frames = list(array[: MAX_CLOUD_FRAMES + 1]) if array.ndim == 3 else [array]
@@ -179,12 +164,13 @@ def _clouds(stream: Stream, value: Any) -> list[np.ndarray]:
     row, *others = shapes
     if others or len(row) != 1 or not 3 <= row[0] <= MAX_POINT_COLUMNS:
         raise MMGaitError(f"got frames of shape {' and '.join(map(str, list(shapes.values())[:2]))}")
-    return [_coordinates(frame.reshape(-1, row[0])) for frame in frames]
+    return [frame.reshape(-1, row[0]).astype(np.result_type(frame, np.float32), copy=False) for frame in frames]
 
 
-def _coordinates(array: np.ndarray) -> np.ndarray:
-    """``array`` as floats that hold it exactly. Only the first three columns must be finite."""
-    floats = array.astype(np.result_type(array, np.float32), copy=False)
-    if not np.abs(floats[..., :3]).max(initial=0) <= FLOAT32_MAX:
-        raise MMGaitError("got NaN or infinite values")
-    return floats
+def _in_metres(clouds: list[np.ndarray], units: Units, up: Axis, changes: list[str]) -> list[np.ndarray]:
+    if (units, up) == ("m", "z"):
+        return clouds
+    changes += [f"points scaled from {units} to metres"] * (units != "m") + [f"{up} turned to z, up"] * (up != "z")
+    matrix = to_z_up(units, up)
+    with np.errstate(invalid="ignore"):
+        return [np.column_stack([cloud[:, :3] @ matrix, cloud[:, 3:]]) for cloud in clouds]

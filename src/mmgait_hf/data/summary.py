@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from mmgait_hf.data.format import SUMMARY, Manifest
-from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES, convert, is_oversized
+from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES, StreamScale, convert, is_oversized
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import Recording, Stream
 
@@ -16,9 +16,9 @@ OVERSIZED = f"sequences over the limit of {MAX_SEQUENCE_BYTES >> 20} MiB"
 
 
 class Note(NamedTuple):
-    """Something that did not reach the dataset as it came."""
+    """Something that did not reach the dataset as it came, or did and is doubtful."""
 
-    action: Literal["skipped", "changed"]
+    action: Literal["skipped", "changed", "assumed", "kept"]
     reason: str
     """Shared by all notes of a kind, so that they can be counted."""
     where: str
@@ -33,13 +33,20 @@ class Reading:
     streams: dict[str, Recording] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
-    def add(self, stream: Stream, value: object, where: str, float_max: float | None = None) -> None:
+    def add(
+        self,
+        stream: Stream,
+        value: object,
+        where: str,
+        scale: StreamScale | None = None,
+        keep_length: bool = False,
+    ) -> None:
         """Keep ``value`` in its canonical form, or note why that is impossible."""
         if is_oversized(stream, value):
             self.skip(OVERSIZED, where, stream.name)
             return
         try:
-            self.streams[stream.name], changes = convert(stream, value, float_max)
+            self.streams[stream.name], changes = convert(stream, value, scale, keep_length)
         except MMGaitError as error:
             self.skip("sequences with a wrong shape or wrong values", where, str(error))
         else:

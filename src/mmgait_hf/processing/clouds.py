@@ -4,12 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import Recording, Stream
 from mmgait_hf.processing.processor import GaitProcessor
-
-PLAUSIBLE_METRES = (0.02, 25.0)
-"""A typical frame's longest side. Wide enough for a radar's clutter, and for its few echoes off one limb."""
 
 
 class CloudProcessor(GaitProcessor):
@@ -32,19 +28,14 @@ class CloudProcessor(GaitProcessor):
 def prepare_clouds(stream: Stream, walk: Recording, num_points: int, rng: np.random.Generator | None) -> np.ndarray:
     """One walk as (frames, num_points, 4)."""
     frames = [frame[:, :3] for frame in walk if len(frame)]
-    if not frames and rng is None:
-        raise MMGaitError(f"{stream.name}: the first {len(walk)} frames have no points. Cut them off the walk.")
     # A training clip can fall wholly in a gap, and must not end the run.
     frames = frames or [np.zeros((1, 3), np.float32)]
     # A child generator leaves the parent level with other streams', so that shared draws augment them alike.
     rng = rng.spawn(1)[0] if rng else None
     prepared = np.empty((len(walk), num_points, 4), np.float32)
-    sides = np.empty(len(frames))
     for row, frame in enumerate(frames):
         axes = _resample(frame, num_points, rng).T.astype(np.float64, order="C")
-        sides[row] = np.ptp(axes, axis=1).max()
         prepared[row] = _normalize(axes).T
-    _check_metres(stream, sides)
     # Other frames stand in for the empty ones: a maximum over time sees neither order nor repeats.
     prepared[len(frames) :] = prepared[np.arange(len(frames), len(walk)) % len(frames)]
     return prepared
@@ -65,16 +56,3 @@ def _normalize(axes: np.ndarray) -> np.ndarray:
     centred = axes - axes.mean(1, keepdims=True)
     radius = np.sqrt(np.square(centred).sum(0).max())
     return np.vstack([centred / (radius or 1), axes[2] - axes[2].min()])
-
-
-def _check_metres(stream: Stream, sides: np.ndarray) -> None:
-    """Frames of a single point have no size to go by."""
-    least, most = PLAUSIBLE_METRES
-    if not sides.any():
-        return
-    typical = np.median(sides[sides > 0])
-    if typical > most or sides.max() < least:
-        raise MMGaitError(
-            f"{stream.name}: a typical frame is {typical:.3g} units across, but a person is about 1.7 metres. "
-            "Pass the points of one person, in metres with z up: divide centimetres by 100, millimetres by 1000."
-        )

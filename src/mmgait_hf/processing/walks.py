@@ -1,14 +1,17 @@
 """Telling one walk from a batch of walks."""
 
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 from torch import Tensor
 
+from mmgait_hf.data.arrays import to_array
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.modalities import Stream
+from mmgait_hf.modalities import Recording, Stream
+from mmgait_hf.sensors.plausibility import MIN_FRAMES
 
 CHANNEL_COUNTS = (1, 2, 3, 4)
 
@@ -18,10 +21,12 @@ def list_walks(stream: Stream, value: Any) -> list[Any]:
     if isinstance(value, Mapping):
         walks = _rows(value)
     elif isinstance(value, np.ndarray | Tensor) and value.dtype != object:
-        walks = list(value) if _is_stacked_batch(stream, tuple(value.shape)) else [value]
+        walks = list(value) if _is_stacked_batch(stream, value) else [value]
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
         items = list(value)
         walks = [items] if items and _is_frame(stream, items[0]) else items
+        if stream.kind == "pose" and len(walks) >= 2 * MIN_FRAMES and _are_detections(walks):
+            raise _several_people(stream, f"{len(walks)} arrays such as {_leading_shape(walks[0])}")
     else:
         walks = [] if value is None else [value]
     if not walks:
@@ -41,6 +46,13 @@ def present_walks(stream: Stream, value: Any) -> list[Any] | None:
     return present
 
 
+def first_frames(walk: Recording, count: int | None) -> Recording:
+    """At most ``count`` frames from the start, or from the first point of clouds that are empty for that long."""
+    if isinstance(walk, list) and not any(map(len, walk[:count])):
+        walk = list(dropwhile(lambda points: not len(points), walk)) or walk
+    return walk[:count]
+
+
 def _rows(row: Mapping[str, Any]) -> list[Any]:
     """A dataset row, or the rows of a slice such as ``dataset[:8]``, which arrive as columns."""
     if np.ndim(row.get("subject", "")) == 0:
@@ -53,10 +65,39 @@ def _rows(row: Mapping[str, Any]) -> list[Any]:
         ) from None
 
 
-def _is_stacked_batch(stream: Stream, shape: tuple[int, ...]) -> bool:
+def _is_stacked_batch(stream: Stream, array: np.ndarray | Tensor) -> bool:
+    """(walks, frames, ...) has as many axes as (frames, people, ...), so the lengths and the motion must tell."""
+    shape = tuple(array.shape)
     if stream.is_silhouette and len(shape) == 4:
-        return shape[1] not in (1, 3) and shape[-1] not in CHANNEL_COUNTS
-    return len(shape) == (5 if stream.kind == "image" else 4)
+        if shape[1] in (1, 3) or shape[-1] in CHANNEL_COUNTS:
+            return False
+    elif len(shape) != (5 if stream.kind == "image" else 4) or shape[1] == 1:
+        return False
+    if shape[0] > shape[1] < MIN_FRAMES or (stream.kind == "pose" and _moves_along_first_axis(stream, array)):
+        raise _several_people(stream, f"shape {shape}")
+    return True
+
+
+def _moves_along_first_axis(stream: Stream, array: np.ndarray | Tensor) -> bool:
+    """A joint moves less from one frame to the next than it lies from another person's."""
+    if len(array) < MIN_FRAMES or array.shape[1] < 2:
+        return False
+    poses = np.nan_to_num(to_array(stream, array).astype(np.float64), posinf=0, neginf=0)
+    across, along = (np.abs(np.diff(poses, axis=axis)).sum() for axis in (0, 1))
+    return bool(0 < across < along / 3)
+
+
+def _are_detections(items: list[Any]) -> bool:
+    """Whether these are the few people of each frame, rather than walks."""
+    shapes = [_leading_shape(item) for item in items]
+    return all(len(shape) == 3 and shape[0] < MIN_FRAMES for shape in shapes)
+
+
+def _several_people(stream: Stream, found: str) -> MMGaitError:
+    return MMGaitError(
+        f"{stream.name}: got {found}, which looks like several people in each frame. Pass one person, such as "
+        "array[:, 0]; `mmgait extract` tells people apart. If these are many short walks, pass fewer, in a list."
+    )
 
 
 def _is_frame(stream: Stream, item: Any) -> bool:

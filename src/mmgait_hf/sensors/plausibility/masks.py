@@ -1,0 +1,132 @@
+"""Masks: which grey level is the background, which levels are the person, and whether anybody is there."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mmgait_hf.errors import MMGaitError
+from mmgait_hf.modalities import Stream
+from mmgait_hf.sensors.align import BLANK_SUM
+
+BLANK = "blank frames"
+INVERTED = "inverted masks turned to white on black"
+GREY_BACKGROUND = "masks whose grey background was made black"
+
+SAMPLED_FRAMES = 5
+WHITE = 192
+WHITE_SHARE = 0.6
+"""A figure that is at least this white is no photo cut out on black."""
+HAZE = 32
+"""How far from black or white a background may be that is not one exact level."""
+JPEG_NOISE = 8
+"""The grey level that compression can give a black background."""
+BORDER_SHARE = 0.75
+"""What covers more of a frame's border than this is the background."""
+LEAST_AREA = 0.01
+
+_LEVELS = np.arange(256)
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class MaskCoding(NamedTuple):
+    """How a tool wrote its masks."""
+
+    levels: np.ndarray
+    """What each grey level becomes, for a white figure on black."""
+    changes: list[str]
+    is_speckled: bool = False
+
+    def decode(self, frame: np.ndarray) -> np.ndarray:
+        figure = cv2.LUT(frame, self.levels.astype(np.uint8))
+        return cv2.medianBlur(figure, 5) if self.is_speckled else figure
+
+
+def check_masks(stream: Stream, masks: np.ndarray, keep_length: bool = False) -> tuple[np.ndarray, list[str]]:
+    """(T, H, W) uint8 masks as a white figure on black in every frame. Soft edges are kept.
+
+    Frames without a figure are dropped. With ``keep_length``, the one before each stands in for it.
+    """
+    varied = np.flatnonzero(masks.min((1, 2)) < masks.max((1, 2)))
+    coding = detect_coding(masks[varied[:: -(-len(varied) // SAMPLED_FRAMES)]] if len(varied) else masks[:1])
+    changes = list(coding.changes)
+    if changes:
+        masks = np.stack([coding.decode(mask) for mask in masks])
+    is_blank = masks.sum((1, 2), np.uint32) <= min(BLANK_SUM, 255 * LEAST_AREA * masks[0].size)
+    shows_figure = ~is_blank & (_borders(masks).mean(1) <= 255 * BORDER_SHARE)
+    if not shows_figure.any():
+        raise MMGaitError(f"got {len(masks)} blank masks, without a figure in any of them")
+    if shows_figure.all():
+        return masks, changes
+    kept = np.flatnonzero(shows_figure)
+    if keep_length:
+        return masks[kept[(shows_figure.cumsum() - 1).clip(0)]], [*changes, f"{BLANK} replaced by the frame before"]
+    return masks[kept], [*changes, f"{BLANK} dropped"]
+
+
+def detect_coding(masks: np.ndarray, is_lossy: bool = False) -> MaskCoding:
+    """From one or a few (T, H, W) uint8 frames that were written alike."""
+    pixels = masks.reshape(-1, masks.shape[-1])
+    # Random pixels, which benchmarks and tests of shapes feed to models, have no background to go by.
+    is_noise = _is_noise(pixels)
+    background, haze = (0, 0) if is_noise else _background(masks)
+    levels, changes = np.abs(_LEVELS - background), []
+    levels[levels <= haze] = 0
+    if 2 * background > int(pixels.min()) + int(pixels.max()):
+        changes.append(INVERTED)
+    elif background or (haze and not is_lossy):
+        changes.append(GREY_BACKGROUND)
+    figure = cv2.LUT(pixels, levels.astype(np.uint8))
+    top = int(figure.max())
+    if not top or (is_noise and top > 1):
+        return MaskCoding(levels, changes)
+    is_white = np.count_nonzero(figure >= WHITE) >= WHITE_SHARE * max(np.count_nonzero(figure > HAZE), 1)
+    if is_lossy:
+        return MaskCoding(255 * (levels > (127 if is_white else JPEG_NOISE)), changes, is_speckled=not is_white)
+    if _is_labelled(figure, top) or (not is_white and _is_cut_out(figure, top)):
+        return MaskCoding(255 * (levels > top // HAZE), [*changes, "labelled or textured figures made white"])
+    if top < WHITE or changes:
+        levels = np.rint(levels * (255 / top)).clip(0, 255)
+    return MaskCoding(levels, changes + [f"0/{top} mask scaled to 0/255"] * (top < WHITE))
+
+
+def _borders(masks: np.ndarray) -> np.ndarray:
+    return np.concatenate([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], axis=1)
+
+
+def _background(masks: np.ndarray) -> tuple[int, int]:
+    """Its level in the typical frame, and how far it strays from that."""
+    borders = np.sort(_borders(masks))
+    levels = borders[:, round(borders.shape[1] * (1 - BORDER_SHARE))]
+    typical = np.argsort(levels)[(len(levels) - 1) // 2]
+    level = int(levels[typical])
+    offsets = np.abs(borders[typical].astype(int) - level)
+    is_near = offsets <= HAZE // 2
+    is_hazy = is_near.mean() >= BORDER_SHARE and not HAZE < level < 255 - HAZE
+    if (offsets == 0).mean() >= 0.5 or not (level or is_hazy):
+        return level, 0
+    if is_hazy:
+        return level, min(int(offsets[is_near].max()) + 1, int(np.ptp(masks)) // 8)
+    raise MMGaitError("got a picture without a plain background, which is not a mask")
+
+
+def _is_noise(pixels: np.ndarray) -> bool:
+    """Whether neighbours in a row differ about as much as any two pixels do."""
+    if pixels.shape[1] < 2:
+        return False
+    steps = cv2.norm(pixels[:, 1:], pixels[:, :-1], cv2.NORM_L2SQR) / pixels[:, 1:].size
+    return bool(steps > 1.4 * cv2.meanStdDev(pixels)[1].item() ** 2)
+
+
+def _is_labelled(figure: np.ndarray, top: int) -> bool:
+    """Body parts are flat areas of several levels. In a soft mask only the brightest is flat."""
+    flat = figure[(cv2.erode(figure, _NEIGHBOURS) == cv2.dilate(figure, _NEIGHBOURS)) & (figure > top // HAZE)]
+    return bool(np.count_nonzero(flat < 0.9 * top) > 0.03 * np.count_nonzero(figure))
+
+
+def _is_cut_out(figure: np.ndarray, top: int) -> bool:
+    """A photo cut out on black starts at full brightness, where a soft mask fades in from black to its top level."""
+    is_figure = figure > 0
+    rim = is_figure & (cv2.erode(figure, _NEIGHBOURS) == 0)
+    is_textured = np.count_nonzero(figure >= top * WHITE / 255) < WHITE_SHARE * np.count_nonzero(is_figure)
+    return bool(is_textured and rim.any() and figure[rim].mean() > 0.5 * figure[is_figure].mean())
