@@ -1,7 +1,7 @@
 """The command that converts the user's data."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,8 +31,15 @@ def prepare(
         str | None, typer.Option(metavar="TEXT", help="Where the data came from, for cards. Default: the name of SRC.")
     ] = None,
     float_max: Annotated[
-        float | None, typer.Option(metavar="X", help="The value of white in float frames whose scale is unclear.")
+        float | None, typer.Option(metavar="X", help="The value of white, for streams whose pixels do not show it.")
     ] = None,
+    units: Annotated[
+        Literal["m", "dm", "cm", "mm", "ft", "in"], typer.Option(help="Of point streams that are not in metres.")
+    ] = "m",
+    up: Annotated[
+        Literal["x", "y", "z", "-x", "-y", "-z"], typer.Option(help="Of point streams that do not stand along z.")
+    ] = "z",
+    frame_size: Annotated[int, typer.Option(metavar="N", help="Store images as squares of this side.")] = 64,
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one a core, up to 4.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another dataset in OUT.")] = False,
 ) -> None:
@@ -51,6 +58,9 @@ def prepare(
         pattern=pattern,
         description=source,
         float_max=float_max,
+        units=units,
+        up=up,
+        frame_size=frame_size,
         workers=workers,
         overwrite=overwrite,
     )

@@ -2,6 +2,7 @@
 
 import io
 import marshal
+import mmap
 import re
 import shutil
 import stat
@@ -9,7 +10,6 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from os import pread
 from pathlib import Path
 from typing import IO, Any
 
@@ -126,13 +126,18 @@ class Archives:
         return None if any(map(is_junk, parts)) or not parts else prefix + "/".join(parts)
 
     def _copy_to_spool(self, content: Any) -> int:
-        offset = self.spool.tell()
+        offset = self.spool.seek(0, io.SEEK_END)
         shutil.copyfileobj(content, self.spool)
         self.spool.flush()
         return offset
 
     def _read_spooled(self, offset: int, size: int) -> bytes:
-        return pread(self.spool.fileno(), size, offset)
+        """Mapped, since forked workers share the file's position."""
+        if not size:
+            return b""
+        skip = offset % mmap.ALLOCATIONGRANULARITY
+        with mmap.mmap(self.spool.fileno(), skip + size, offset=offset - skip, access=mmap.ACCESS_READ) as mapped:
+            return mapped[skip:]
 
 
 def _check_members(archive: File, count: int) -> None:

@@ -54,7 +54,7 @@ def disk_file(name: str, path: str, size: int) -> File:
 def list_files(source: Path, exclude: Path, notes: list[Note]) -> Iterator[tuple[File, int]]:
     """Each file under ``source`` with its time of change, in a fixed order. Links are followed, but not in circles."""
 
-    def visit(folder: str, prefix: str, closed: set[tuple[int, int]]) -> Iterator[tuple[File, int]]:
+    def visit(folder: str, prefix: str, closed: set[str]) -> Iterator[tuple[File, int]]:
         with os.scandir(folder) as entries:
             children = sorted(entries, key=lambda entry: entry.name)
         for child in children:
@@ -64,17 +64,14 @@ def list_files(source: Path, exclude: Path, notes: list[Note]) -> Iterator[tuple
                 status = child.stat()
                 if child.is_file():
                     yield disk_file(prefix + child.name, child.path, status.st_size), status.st_mtime_ns
-                elif child.is_dir() and _identity(status) not in closed:
-                    yield from visit(child.path, f"{prefix}{child.name}/", closed | {_identity(status)})
+                # By its path, since on Windows a listing gives every folder the inode 0.
+                elif child.is_dir() and (real := os.path.realpath(child.path)) not in closed:
+                    yield from visit(child.path, f"{prefix}{child.name}/", closed | {real})
             except OSError as error:
                 where = printable(prefix + child.name)
                 notes.append(Note("skipped", "unreadable files or folders", where, error.strerror or ""))
 
-    return visit(str(source), "", {_identity(folder.stat()) for folder in (source, exclude) if folder.exists()})
-
-
-def _identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
+    return visit(str(source), "", {os.path.realpath(source), os.path.realpath(exclude)})
 
 
 def _read_from_disk(path: str, size: int) -> bytes:

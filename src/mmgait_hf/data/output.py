@@ -81,8 +81,8 @@ class Output:
             shutil.rmtree(self._discarded, ignore_errors=True)
 
     def remove_if_empty(self) -> None:
-        self._lock.unlink(missing_ok=True)
-        with suppress(OSError):
+        with suppress(OSError):  # Windows removes no file that is open
+            self._lock.unlink(missing_ok=True)
             self.folder.rmdir()
 
     def publish(self, summary: Summary, card: str) -> None:

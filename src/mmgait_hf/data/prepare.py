@@ -2,8 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import xxhash
 from pydantic import ValidationError
@@ -11,23 +11,23 @@ from tqdm import tqdm
 
 from mmgait_hf.data.archives import ARCHIVE_SUFFIX, JOIN_ADVICE, SPLIT_SUFFIX, Archives
 from mmgait_hf.data.listing import File, disk_file, list_files
-from mmgait_hf.data.masks import read_masks
 from mmgait_hf.data.output import Output
-from mmgait_hf.data.partition import Partition, compare_people, first_people, parse_partition
-from mmgait_hf.data.pickles import MAX_PICKLE_BYTES, load_pickle
-from mmgait_hf.data.summary import Note, Reading, Summary, describe, printable
-from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern, Selection, Tree, find_walks, is_pickle
+from mmgait_hf.data.partition import Partition, first_people, match_people, parse_partition
+from mmgait_hf.data.recordings import StreamScale
+from mmgait_hf.data.summary import Note, Summary, describe, printable
+from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern, Selection, Tree, find_walks
+from mmgait_hf.data.walk_reader import WalkReader
 from mmgait_hf.data.writer import write_dataset
-from mmgait_hf.errors import MMGaitError, invalid_settings
+from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
 from mmgait_hf.files import needing_room
 from mmgait_hf.hub.provenance import DataSource
-from mmgait_hf.modalities import STREAMS, Walk
+from mmgait_hf.modalities import FRAME_SIZE
+from mmgait_hf.sensors.space import Axis, Units
 
 SOURCE_FILE = "data_source.json"
 PARTITION_FILE = "partition.json"
 MAX_JSON_BYTES = 16 << 20
-PLACEHOLDER_BYTES = 10
-"""The release marks a missing stream with a file no larger than this."""
+FRAME_SIZES = range(8, 513)
 
 
 def prepare(
@@ -40,6 +40,9 @@ def prepare(
     pattern: str = RELEASE_PATTERN,
     description: str | None = None,
     float_max: float | None = None,
+    units: Units = "m",
+    up: Axis = "z",
+    frame_size: int = FRAME_SIZE,
     workers: int | None = None,
     overwrite: bool = False,
 ) -> Summary:
@@ -47,16 +50,24 @@ def prepare(
     source, folder = Path(source).expanduser(), Path(folder).expanduser()
     if partition is not None and train_subjects is not None:
         raise MMGaitError("--partition and --train-subjects both choose the split. Give only one.")
-    if float_max is not None and not 0 < float_max < float("inf"):
-        raise MMGaitError(f"--float-max is {float_max}, but must be the value of white, usually 1 or 255.")
+    stated = _stated_scale(float_max, units, up, frame_size)
     layout, selection = Pattern(pattern), Selection(modalities)
-    people = None if partition is None else _read_partition(Path(partition).expanduser())
+    notes: list[Note] = []
+    people = None if partition is None else _read_partition(Path(partition).expanduser(), notes)
     source_name = printable(source.resolve().name)
 
-    notes: list[Note] = []
     files, files_digest = _scan(source, folder, notes)
     listed = [sorted(names) for names in (people or {}).values()]
-    settings = listed, train_subjects, sorted(selection.globs.items()), layout.text, description, float_max
+    settings: tuple[object, ...] = (
+        listed,
+        train_subjects,
+        sorted(selection.globs.items()),
+        layout.text,
+        description,
+        float_max,
+    )
+    if stated != StreamScale(float_max, frame_size=FRAME_SIZE):  # so that a folder of 0.2.0 stays up to date
+        settings += stated
     fingerprint = xxhash.xxh3_128_hexdigest(ascii((source_name, files_digest, settings)).encode())
     if finished := Output(folder, fingerprint, overwrite).check():  # before any archive is unpacked
         return finished
@@ -72,8 +83,8 @@ def prepare(
         if not tree:
             raise MMGaitError("\n".join([f"No walk was found in {source}.", *describe(notes), _expected(layout)]))
         subjects = {walk.subject for walk in tree}
-        people = people or _default_partition(subjects, train_subjects, own_partition)
-        notes += compare_people(people, subjects)
+        people = people or _default_partition(subjects, train_subjects, own_partition, notes)
+        people = match_people(people, subjects, notes)
         splits = {split: [walk for walk in tree if walk.subject in names] for split, names in people.items()}
         origin = _origin(declared, source_name, description)
         if declared and origin.kind == "simulated":
@@ -86,7 +97,7 @@ def prepare(
         return write_dataset(
             folder,
             splits,
-            _WalkReader(tree, float_max),
+            WalkReader(tree, stated),
             source=origin,
             fingerprint=fingerprint,
             workers=workers,
@@ -96,25 +107,15 @@ def prepare(
         )
 
 
-@dataclass(frozen=True)
-class _WalkReader:
-    tree: Tree
-    float_max: float | None
-
-    def __call__(self, walk: Walk) -> Reading:
-        reading = Reading()
-        for name, files in self.tree[walk].items():
-            file = files[0]
-            if not is_pickle(file):
-                read_masks(STREAMS[name], files, reading)
-            elif file.size <= PLACEHOLDER_BYTES:
-                reading.skip(f"placeholders of at most {PLACEHOLDER_BYTES} bytes", file.name)
-            else:
-                try:
-                    reading.add(STREAMS[name], load_pickle(file.read(MAX_PICKLE_BYTES)), file.name)
-                except MMGaitError as error:
-                    reading.skip("unreadable pickles", file.name, str(error))
-        return reading
+def _stated_scale(float_max: float | None, units: Units, up: Axis, frame_size: int) -> StreamScale:
+    if float_max is not None and not 0 < float_max < float("inf"):
+        raise MMGaitError(f"--float-max is {float_max}, but must be the value of white, usually 1 or 255.")
+    if frame_size not in FRAME_SIZES:
+        raise MMGaitError(f"--frame-size is {frame_size}, but must be {FRAME_SIZES[0]} to {FRAME_SIZES[-1]} pixels.")
+    for option, value, valid in (("--units", units, get_args(Units)), ("--up", up, get_args(Axis))):
+        if value not in valid:
+            raise unknown_name(option, value, valid)
+    return StreamScale(float_max, units, up, frame_size)
 
 
 def _scan(source: Path, folder: Path, notes: list[Note]) -> tuple[list[File], str]:
@@ -189,14 +190,16 @@ def _unsimulated(tree: Tree, declared: File, own_partition: File | None) -> list
     return sorted(others)
 
 
-def _read_partition(path: Path) -> Partition:
+def _read_partition(path: Path, notes: list[Note]) -> Partition:
     if not path.is_file():
         raise MMGaitError(f"The partition {path} is not a file. Name the JSON file that has TRAIN_SET and TEST_SET.")
     file = disk_file(str(path), str(path), path.stat().st_size)
-    return parse_partition(_read_json(file), file.name)
+    return parse_partition(_read_json(file), file.name, notes)
 
 
-def _default_partition(subjects: set[str], train_subjects: int | None, own: File | None) -> Partition:
+def _default_partition(
+    subjects: set[str], train_subjects: int | None, own: File | None, notes: list[Note]
+) -> Partition:
     if train_subjects is not None:
         return first_people(subjects, train_subjects)
     if own is None:
@@ -204,7 +207,7 @@ def _default_partition(subjects: set[str], train_subjects: int | None, own: File
             f"{len(subjects)} people were found, but nothing says which to train on. Give --partition FILE "
             "(for MMGait, the authors' mmgait.json), or --train-subjects N; 0 makes everybody a test person."
         )
-    return parse_partition(_read_json(own), own.name)
+    return parse_partition(_read_json(own), own.name, notes)
 
 
 def _read_json(file: File) -> bytes:

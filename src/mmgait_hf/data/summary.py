@@ -10,6 +10,7 @@ from mmgait_hf.data.format import SUMMARY, Manifest
 from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES, StreamScale, convert, is_oversized
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import Recording, Stream
+from mmgait_hf.sensors.conventions import describe_conventions
 
 EXAMPLES = 3
 OVERSIZED = f"sequences over the limit of {MAX_SEQUENCE_BYTES >> 20} MiB"
@@ -78,8 +79,11 @@ class Summary(BaseModel):
             train, test = (entry.splits[split].walks if split in entry.splits else 0 for split in manifest.people)
             frames = sum(counts.frames for counts in entry.splits.values())
             lines.append(f"  {name:<12}{train:>13,}{test:>12,}{frames:>13,}")
-        closing = f"The full list is in {self.folder}/{SUMMARY}." if self.notes else "Nothing was skipped or changed."
-        return "\n".join([*map(printable, lines), *describe(self.notes), printable(closing)])
+        if manifest.conventions:
+            lines.append(f"Detected: {describe_conventions(manifest.conventions)}.")
+        closing = [] if any(note.action != "kept" for note in self.notes) else ["Nothing was skipped or changed."]
+        closing += [f"The full list is in {self.folder}/{SUMMARY}."] * bool(self.notes)
+        return "\n".join([*map(printable, lines), *describe(self.notes), *map(printable, closing)])
 
 
 def group_notes(notes: list[Note]) -> dict[str, list[Note]]:

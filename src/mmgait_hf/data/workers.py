@@ -4,7 +4,6 @@ import gc
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, ProcessPoolExecutor, wait
@@ -32,7 +31,8 @@ class _Stopped(Exception):
 
 def run_shards(task: Task, shards: Sequence[Shard], workers: int | None, walks_done: int) -> None:
     """Run ``task`` on every shard. Workers are forked, so they start at once and share the task's memory."""
-    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    # Windows has neither function. macOS, where a fork is not safe, lacks the second.
+    can_fork = hasattr(os, "fork") and hasattr(os, "sched_getaffinity") and not multiprocessing.current_process().daemon
     workers = min(workers or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS), len(shards)) if can_fork else 1
     total = walks_done + sum(len(shard.walks) for shard in shards)
     with tqdm(desc="Writing", total=total, initial=walks_done, unit="walk", leave=False, disable=None) as bar:

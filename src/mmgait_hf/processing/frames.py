@@ -34,7 +34,8 @@ class FrameFormat:
             cropped = f" or {self.size}x{self.width}" if self.width != self.size else ""
             raise MMGaitError(
                 f"{stream.name}: got {height}x{width} frames, but the model takes {self.size}x{self.size}{cropped} "
-                "(height x width), aligned on the person. `mmgait prepare` aligns full-frame masks."
+                f"(height x width), aligned on the person. `mmgait prepare --frame-size {self.size}` resizes crops and "
+                "aligns full-frame masks; add --overwrite to make a dataset again."
             )
 
     def crop(self, frames: Frames) -> Frames:
