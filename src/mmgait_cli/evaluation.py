@@ -148,7 +148,7 @@ def _running(*models: str) -> Iterator[tuple[list["Embedder"], bool]]:
 
     def start(name: str) -> "Embedder":
         network, processor = load_model(name)
-        return stack.enter_context(model_embedder(network.to(accelerator.device), processor, name=name))
+        return stack.enter_context(model_embedder(network.to(accelerator.device), processor, name, stored=True))
 
     accelerator = start_accelerator()
     with ExitStack() as stack:

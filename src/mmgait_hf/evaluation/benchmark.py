@@ -54,7 +54,7 @@ def evaluate_model(model: GaitModel, processor: GaitProcessor, data: str | Path,
     model = extract_model_from_parallel(model)
     model.review_source()
     plan = Plan(model.config, data, training_walks=model.training_walks, **options)
-    with model_embedder(model, processor) as embedder:
+    with model_embedder(model, processor, stored=True) as embedder:
         return run_plan(plan, embedder)
 
 
@@ -116,7 +116,8 @@ def run_plan(plan: Plan, embedder: Embedder) -> Evaluation:
         counts=plan.counts,
         views=trials.views,
         absent_labels=trials.absent_labels,
-        lone_views=sorted(plan.lone_views),
+        left_out=plan.left_out,
+        data_warnings=plan.data_warnings,
         people=len(trials.searchers),
         walks_digests=walks_digests(plan),
         collapsed=collapsed,

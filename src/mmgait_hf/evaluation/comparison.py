@@ -74,7 +74,9 @@ class Comparison:
         sides = (("A", self.a), ("B", self.b))
         collapsed = {f"{name}'s {output}": share for name, side in sides for output, share in side.collapsed.items()}
         overlaps = {f"Model {name}": side.overlap for name, side in sides}
-        return cautions(collapsed, self.a.split, self.people, overlaps, list({*self.a.lone_views, *self.b.lone_views}))
+        left_out = [f"Left out for {name}: {side.left_out}." for name, side in sides if side.left_out]
+        of_data = dict.fromkeys([*self.a.data_warnings, *self.b.data_warnings])
+        return [*cautions(collapsed, self.a.split, self.people, overlaps), *left_out, *of_data]
 
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes."""

@@ -59,12 +59,18 @@ def join(pieces: Sequence[Embedded]) -> Embedded:
 
 
 @contextmanager
-def model_embedder(model: GaitModel, processor: GaitProcessor, name: str | None = None) -> Iterator[Embedder]:
-    """A model in evaluation mode. Afterwards each of its modules is in the mode that it had, frozen ones included."""
+def model_embedder(
+    model: GaitModel, processor: GaitProcessor, name: str | None = None, *, stored: bool = False
+) -> Iterator[Embedder]:
+    """A model in evaluation mode. Afterwards each of its modules is in the mode that it had, frozen ones included.
+
+    ``stored`` walks come from a dataset folder, and are not checked again.
+    """
 
     @torch.no_grad()
     def embed(recordings: Recordings, outputs: list[str]) -> Mapping[str, torch.Tensor]:
-        return model(**processor(**recordings).to(model.device), outputs=outputs).embeddings  # type: ignore[arg-type]
+        inputs = processor.pack_stored(recordings) if stored else processor(**recordings)  # type: ignore[arg-type]
+        return model(**inputs.to(model.device), outputs=outputs).embeddings
 
     modes = [(module, module.training) for module in model.modules()]
     model.eval()

@@ -32,7 +32,8 @@ class Side:
         self.collapsed = {output: float(share) for output, share in saved["collapsed"].items()}
         self.trained_on = Ancestry(saved["model_ancestry"]) if saved["model_ancestry"] else None
         self.overlap = OverlapCounts(**saved["training_overlap"]) if saved["training_overlap"] else None
-        self.lone_views = list(map(str, saved["lone_views"]))
+        self.left_out = "; ".join(saved["left_out"].values())
+        self.data_warnings = list(map(str, saved["data_warnings"]))
         self.data_source = DataSource(**saved["data_source"])
         self.data_digest, self.split = saved["data_digest"], saved["split"]
         self.protocol = Protocol(name=saved["protocol"], **saved["protocol_settings"])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mmgait_hf.data.audit import doubtful_walks
 from mmgait_hf.data.format import read_manifest
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError
@@ -11,10 +12,11 @@ from mmgait_hf.evaluation.overlap import OverlapCounts, require_held_out
 from mmgait_hf.evaluation.protocol import ProtocolLike, load_protocol
 from mmgait_hf.evaluation.results import WalkCounts
 from mmgait_hf.evaluation.tasks import Names, choose_tasks
-from mmgait_hf.evaluation.trials import Trials
+from mmgait_hf.evaluation.trials import Trials, lone_views_warning
 from mmgait_hf.modalities import streams_of
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.training_walks import TrainingWalks, stored_sequences
+from mmgait_hf.sensors.conventions import foreign_drawings
 
 
 class Plan:
@@ -38,7 +40,16 @@ class Plan:
         self.split = split
         streams = [stream for stream in config.streams if stream in held]
         self.store = GaitStore(data, split, streams)
-        self.tasks = choose_tasks(config, held, outputs, tasks)
+        self.left_out = foreign_drawings(config.conventions, self.store.conventions)
+        """The streams that are not drawn as the model knows them, each with the reason."""
+        try:
+            self.tasks = choose_tasks(config, [name for name in held if name not in self.left_out], outputs, tasks)
+        except MMGaitError as error:
+            reasons = [f"Left out: {reason}." for reason in self.left_out.values()]
+            raise MMGaitError("\n".join([str(error), *reasons])) from None
+        if self.left_out:
+            streams = [stream for stream in streams if stream not in self.left_out]
+            self.store = GaitStore(data, split, streams)
         self.walks = self.store.walks
         self.trials = Trials(protocol, self.walks)
 
@@ -62,11 +73,13 @@ class Plan:
             for output in dict.fromkeys(output for task in self.tasks for output in task)
         }
         """For each output that a task needs, which walks have its streams."""
-        self.lone_views = {
+        lone_views = {
             view
             for output in {task.gallery for task in self.tasks}
             for view in self.trials.check_rivals(self.gives[output], f"The gallery of {output}")
         }
+        used = dict.fromkeys(name for output in self.gives for name in streams_of(output))
+        self.data_warnings = doubtful_walks(self.store, used) + ([lone_views_warning(lone_views)] if lone_views else [])
         self.overlap: OverlapCounts | None = None
         """``None`` if the model keeps no fingerprints to tell by."""
         if training_walks:

@@ -1,6 +1,6 @@
 """The outcome of an evaluation, with everything that a reader needs to judge its figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from mmgait_hf.evaluation.saved import pack_people, results_version, write_json
 from mmgait_hf.evaluation.search import ConditionScore, Figures
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.evaluation.terminal import print_page, terminal_tables
-from mmgait_hf.evaluation.trials import listing, lone_views_warning
+from mmgait_hf.evaluation.trials import listing
 from mmgait_hf.hub.provenance import Ancestry, DataSource, ancestry_entries
 
 T = TypeVar("T")
@@ -57,8 +57,9 @@ class Evaluation:
     counts: WalkCounts
     views: list[str]
     absent_labels: list[str]
-    lone_views: list[str]
-    """Those in which a gallery has only one person."""
+    left_out: dict[str, str]
+    """The streams that are not drawn as the model knows them, each with the reason."""
+    data_warnings: list[str]
     people: int
     """Those who have a probe, and whom the intervals draw."""
     walks_digests: dict[Task, str]
@@ -86,7 +87,7 @@ class Evaluation:
 
     @property
     def warnings(self) -> list[str]:
-        return cautions(self.collapsed, self.split, self.people, {"The model": self.overlap}, self.lone_views)
+        return cautions(self.collapsed, self.split, self.people, {"The model": self.overlap}) + self.data_warnings
 
     @property
     def facts(self) -> dict[str, str]:
@@ -109,6 +110,8 @@ class Evaluation:
             "Protocol": str(self.protocol),
             "Walks": walks,
         }
+        if self.left_out:
+            facts["Left out"] = "; ".join(self.left_out.values())
         if self.absent_labels:
             facts["Not in the data"] = f"the protocol's {listing(self.absent_labels)}"
         empty = {cell for scores in self.scores.values() for score in scores.values() for cell in score.empty_cells}
@@ -134,7 +137,8 @@ class Evaluation:
             "protocol_settings": self.protocol.model_dump(exclude={"name"}),
             "counts": asdict(self.counts),
             "collapsed": self.collapsed,
-            "lone_views": self.lone_views,
+            "left_out": self.left_out,
+            "data_warnings": self.data_warnings,
             "bootstrap": bootstrap_settings(self.people),
             "means": self.means,
             "results": self.results,
@@ -183,14 +187,11 @@ def cautions(
     split: str,
     people: int,
     overlaps: Mapping[str, OverlapCounts | None],
-    lone_views: Sequence[str],
 ) -> list[str]:
     """Reasons not to take the figures at face value. ``overlaps`` has an entry for each model."""
     warnings = [overlap.warning(model) for model, overlap in overlaps.items() if overlap and overlap.people]
     if collapsed:
         warnings.append(collapse_warning(collapsed))
-    if lone_views:
-        warnings.append(lone_views_warning(lone_views))
     if split == "train" and None in overlaps.values():
         warnings.append("This is the train split. A model that was trained on it has seen these people.")
     if people < FEW_PEOPLE:

@@ -73,7 +73,7 @@ def _migrated(saved: Mapping[str, Any]) -> dict[str, Any]:
     """With the keys that 0.2.0 did not write."""
     record = "model_ancestry" not in saved and saved.get("model_data_source")
     entries = ancestry_entries(Ancestry.from_description(record), "model_") if record else {}
-    return {"model_ancestry": None, "training_overlap": None, "lone_views": [], **saved, **entries}
+    return {"model_ancestry": None, "training_overlap": None, "left_out": {}, "data_warnings": [], **saved, **entries}
 
 
 def source_name(source: SavedJson) -> str:

@@ -37,6 +37,9 @@ class Weights(NamedTuple):
     origin: str
     """A sentence of Markdown on how they were made."""
     results: Sequence[Results] = ()
+    conventions: str = ""
+    """The drawings and joint orders that they know, in words."""
+    fingerprints: int = 0
 
 
 @cache

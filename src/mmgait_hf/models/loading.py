@@ -73,6 +73,7 @@ def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
         raise MMGaitError(f"The model in {location} is damaged: {error}. Copy it again.") from error
     if (folder / PROCESSOR_NAME).is_file():
         processor = _build(config.processor_type, _read_settings(location, PROCESSOR_NAME))
+        processor.conventions = config.conventions
     else:
         processor = config.make_processor()
     model, report = loaded

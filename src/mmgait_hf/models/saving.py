@@ -8,6 +8,7 @@ from mmgait_hf.hub.card_results import Results
 from mmgait_hf.hub.model_card import Weights, render_model_card
 from mmgait_hf.models.loading import without_progress_bars
 from mmgait_hf.models.modeling import GaitModel
+from mmgait_hf.sensors.conventions import describe_conventions
 
 CARD_NAME = "README.md"
 
@@ -21,7 +22,14 @@ def save_model(
     """
     with without_progress_bars(), with_system_errors(folder.parent):
         model.save_pretrained(folder)
-    config = model.config
-    config.make_processor().save_pretrained(folder)
-    card = render_model_card(config, Weights(model.num_parameters(), config.trained_on, origin, results), recipe)
+    model.config.make_processor().save_pretrained(folder)
+    card = weights_card(model, origin, recipe, results)
     (folder / CARD_NAME).write_text(card, encoding="utf-8")
+
+
+def weights_card(model: GaitModel, origin: str, recipe: str | None = None, results: Sequence[Results] = ()) -> str:
+    config, conventions = model.config, describe_conventions(model.config.conventions or {})
+    weights = Weights(
+        model.num_parameters(), config.trained_on, origin, results, conventions, len(model.training_walks)
+    )
+    return render_model_card(config, weights, recipe)

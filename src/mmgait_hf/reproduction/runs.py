@@ -53,7 +53,9 @@ class Run:
 
     @property
     def is_as_published(self) -> bool:
-        return not differences(identity_of(load_recipe(self.name)), identity_of(self.recipe))
+        original = load_recipe(self.name)
+        converts_alike = original.model.get("conventions") == self.recipe.model.get("conventions")
+        return converts_alike and not differences(identity_of(original), identity_of(self.recipe))
 
 
 def _can_recompute(recipe: Recipe) -> bool:

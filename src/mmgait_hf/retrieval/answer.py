@@ -10,7 +10,7 @@ from mmgait_hf.retrieval.calibration import Calibration
 
 @dataclass(frozen=True)
 class Candidate:
-    """An enrolled person, at the distance of their nearest entry."""
+    """An enrolled person, at the distance of their nearest entry, averaged over the query's walks."""
 
     name: str
     distance: float
@@ -28,6 +28,20 @@ class Identification:
     candidates: list[Candidate]
     calibration: Calibration | None
     note: str
+    walks: int = 1
+    """How many the query pooled."""
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        if self.calibration and self.walks > 1:
+            warnings.append("The false-accept rate was measured on single walks, not on pooled ones.")
+        if len(outputs := sorted({candidate.output for candidate in self})) > 1:
+            warnings.append(
+                f"These distances are to entries of different streams ({', '.join(outputs)}), and those of the query's "
+                "own tend to be smaller. To compare like with like, search one with --among."
+            )
+        return warnings
 
     @property
     def verdict(self) -> Literal["match", "no match", "ranking"]:
@@ -57,6 +71,8 @@ class Identification:
             "candidates": [asdict(candidate) for candidate in self],
             "calibration": self.calibration and self.calibration.model_dump(mode="json", exclude={"entries"}),
             "note": self.note,
+            "walks": self.walks,
+            "warnings": self.warnings,
         }
 
     def __str__(self) -> str:
@@ -66,4 +82,5 @@ class Identification:
             for rank, each in enumerate(self, 1)
         ]
         heading = {"match": f"Match: {self.match}", "no match": "No match", "ranking": "Only a ranking"}[self.verdict]
-        return "\n".join(map(printable, [f"{heading} (query: {self.output})", *rows, self.note]))
+        query = self.output + f", {self.walks} walks pooled" * (self.walks > 1)
+        return "\n".join(map(printable, [f"{heading} (query: {query})", *rows, self.note, *self.warnings]))

@@ -1,28 +1,36 @@
 """Embedding the walks that a command names, from files or from a dataset folder."""
 
 import json
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from mmgait_hf.data.audit import doubtful_walks
 from mmgait_hf.data.format import read_manifest
 from mmgait_hf.data.store import GaitStore
-from mmgait_hf.data.summary import printable
+from mmgait_hf.data.summary import Note, printable
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.embedding import embed_walks, join, model_embedder
 from mmgait_hf.evaluation.trials import listing
+from mmgait_hf.extraction.clip import blaming
 from mmgait_hf.modalities import Walk, streams_of
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.processing.processor import GaitProcessor
+from mmgait_hf.retrieval.screening import report, why_unusable
 from mmgait_hf.retrieval.storage import locked, write_private
-from mmgait_hf.retrieval.walk_files import pick_outputs, read_walk
+from mmgait_hf.retrieval.walk_files import SourceWalks, needed_streams, pick_known_outputs
+
+logger = logging.getLogger(__name__)
 
 EMBEDDINGS_FORMAT_VERSION = 1
+UNUSABLE = "walks that are blank or too short"
 
 
 class Batch(NamedTuple):
@@ -32,22 +40,32 @@ class Batch(NamedTuple):
     embeddings: torch.Tensor
 
 
-def embed_files(
-    model: GaitModel,
-    processor: GaitProcessor,
-    paths: Sequence[Path],
-    asked: Sequence[str] = (),
-    sensor: str | None = None,
-    person: int | None = None,
-) -> dict[str, Batch]:
-    """Each path is one walk, as `read_walk` takes it."""
-    pieces: dict[str, dict[Path, torch.Tensor]] = defaultdict(dict)
+def embed_sources(model: GaitModel, processor: GaitProcessor, sources: Iterable[SourceWalks]) -> dict[str, Batch]:
+    """A row for each walk. The passes of a recording all have its path."""
+    paths, rows = defaultdict(list), defaultdict(list)
     with model_embedder(model, processor) as embedder:
-        for path in paths:
-            outputs, streams = read_walk(path, model.config, asked, sensor, person)
-            for output, rows in embedder.embed({name: [walk] for name, walk in streams.items()}, outputs).items():
-                pieces[output][path] = rows.to("cpu", torch.float32)
-    return {output: Batch(list(rows), torch.cat(list(rows.values()))) for output, rows in pieces.items()}
+        for source in sources:
+            with blaming(str(source.path)):
+                for walk in source.walks:
+                    embedded = embedder.embed({name: [frames] for name, frames in walk.items()}, source.outputs)
+                    for output, row in embedded.items():
+                        paths[output].append(source.path)
+                        rows[output].append(row.to("cpu", torch.float32))
+    return {output: Batch(paths[output], torch.cat(rows[output])) for output in paths}
+
+
+def identifying(source: SourceWalks) -> SourceWalks:
+    """Without the passes that are too short to identify anybody. It is an error if no walk is left."""
+    problems = list(map(why_unusable, source.walks))
+    if all(problems):
+        raise MMGaitError(printable(f"{source.path}: {problems[0]}"))
+    usable = [not problem for problem in problems]
+    notes = [Note("skipped", UNUSABLE, str(source.path), problem) for problem in problems if problem]
+    return source._replace(
+        walks=list(compress(source.walks, usable)),
+        passes=list(compress(source.passes, usable)),
+        notes=source.notes + notes,
+    )
 
 
 def embed_dataset(
@@ -59,12 +77,20 @@ def embed_dataset(
     *,
     subjects: Sequence[str] = (),
     conditions: Sequence[str] = (),
-    narrow: Callable[[list[Walk]], list[Walk]] = list,
+    for_gallery: bool = False,
+    narrow: Callable[[GaitStore, list[Walk]], list[Walk]] | None = None,
 ) -> dict[str, Batch]:
-    """The walks of these subjects and conditions, by default all, that ``narrow`` keeps and that have the streams."""
+    """The walks of these subjects and conditions, by default all, that ``narrow`` keeps and that have the streams.
+
+    ``for_gallery`` leaves out, and names, those that are blank or too short.
+    """
     held = read_manifest(data).streams(split) or GaitStore(data, split).streams  # the store explains an empty split
-    outputs = pick_outputs(model.config, held, asked, data)
-    store = GaitStore(data, split, [name for output in outputs for name in streams_of(output)])
+    outputs = pick_known_outputs(
+        model.config, held, asked, data, lambda streams: GaitStore(data, split, streams).conventions
+    )
+    store = GaitStore(data, split, needed_streams(outputs))
+    for doubt in doubtful_walks(store):
+        logger.warning("%s", doubt)
     walks = store.walks
     for field, labels in (("subject", set(subjects)), ("condition", set(conditions))):
         present = {getattr(walk, field) for walk in walks}
@@ -73,20 +99,32 @@ def embed_dataset(
                 printable(f"The {split} split of {data} has no {field} {listing(absent)}. It has: {listing(present)}.")
             )
         walks = [walk for walk in walks if not labels or getattr(walk, field) in labels]
-    walks = narrow(walks)
+    walks = narrow(store, walks) if narrow else walks
     wanted = {
         output: np.array([all(store.has(name, walk) for name in streams_of(output)) for walk in walks], bool)
         for output in outputs
     }
+    if for_gallery:
+        _leave_out_unusable(store, walks, wanted)
     if lacking := [output for output, mask in wanted.items() if not mask.any()]:
-        raise MMGaitError(f"None of the chosen walks of {data} has {listing(lacking)}. Choose others.")
-    with model_embedder(model, processor) as embedder:
+        raise MMGaitError(f"None of the chosen walks of {data} has usable {listing(lacking)}. Choose others.")
+    with model_embedder(model, processor, stored=True) as embedder:
         batches = list(embed_walks(embedder, store, walks, wanted, "Embedding"))
     joined = {output: join([batch[output] for batch in batches if output in batch]) for output in outputs}
     return {
         output: Batch([walks[row] for row in np.sort(rows)], embeddings[rows.argsort()])
         for output, (rows, embeddings) in joined.items()
     }
+
+
+def _leave_out_unusable(store: GaitStore, walks: Sequence[Walk], wanted: dict[str, np.ndarray]) -> None:
+    notes = []
+    for output, mask in wanted.items():
+        for row in np.flatnonzero(mask).tolist():
+            if problem := why_unusable({name: store.read(name, walks[row]) for name in streams_of(output)}):
+                mask[row] = False
+                notes.append(Note("skipped", f"{output} {UNUSABLE}", str(walks[row]), problem))
+    report(notes)
 
 
 def save_embeddings(

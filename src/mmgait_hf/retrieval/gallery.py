@@ -1,7 +1,8 @@
 """Enrol people from any stream, and search for them with any other."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any, Self
@@ -12,20 +13,23 @@ import torch
 from mmgait_hf.data.summary import printable
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.embedding import model_embedder
+from mmgait_hf.evaluation.overlap import OverlapCounts, require_held_out
 from mmgait_hf.evaluation.scoring import Embeddings, as_embeddings
 from mmgait_hf.evaluation.tasks import Names
 from mmgait_hf.evaluation.trials import listing
-from mmgait_hf.modalities import get_stream
+from mmgait_hf.modalities import Walk, get_stream
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.loading import load_model, model_name
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.routing import find_output
+from mmgait_hf.models.training_walks import Overlap
 from mmgait_hf.ops.ranking import DistanceIndex
 from mmgait_hf.processing.processor import GaitProcessor
 from mmgait_hf.processing.walks import present_walks
 from mmgait_hf.retrieval.answer import Candidate, Identification
 from mmgait_hf.retrieval.calibration import Calibration, choose_threshold
 from mmgait_hf.retrieval.roster import Roster, clean_name
+from mmgait_hf.retrieval.screening import screen_walks
 from mmgait_hf.retrieval.storage import locked, read_roster, write_roster
 
 logger = logging.getLogger(__name__)
@@ -68,6 +72,12 @@ class Gallery:
 
     def save(self, path: str | Path) -> None:
         """Merge with the file, in both directions: others' enrolments stay, and so do their removals."""
+        with self.saving(path):
+            pass
+
+    @contextmanager
+    def saving(self, path: str | Path) -> Iterator[None]:
+        """`save`, around changes that see all that the file holds. If they fail, the file stays as it is."""
         with self._lock, locked(path) as target:
             if target.exists():
                 stored = read_roster(target)
@@ -77,6 +87,7 @@ class Gallery:
                 if gone := {name for person, name in self._roster.names.items() if person in stored.removed}:
                     logger.warning(printable(f"Left out {listing(gone)}: they were removed from {path} meanwhile."))
                 self._roster.merge(stored)
+            yield
             write_roster(self._roster, target)
             self._removed_since_save.clear()
 
@@ -97,10 +108,13 @@ class Gallery:
         """Add one or more walks of a person, and return the number of new entries.
 
         Each stream gives its own entries, unless ``outputs`` names others, such as ``"rgb_sils+depth"``.
+        If any walk is blank or too short, nothing is added.
         """
+        if outputs is None:
+            streams = self.processor.without_foreign_drawings(streams)
         if outputs is None and self.model.config.takes_masks:  # by default, the model skips a stream that has gaps
             streams = {key: present_walks(get_stream(key), walks) or walks for key, walks in streams.items()}
-        name, embedded = clean_name(name), self._embed(streams, outputs)
+        name, embedded = clean_name(name), self._embed(screen_walks(streams), outputs)
         return sum(self.enroll_embeddings([name] * len(rows), rows, output) for output, rows in embedded.items())
 
     def enroll_embeddings(self, names: Sequence[str], embeddings: Embeddings, output: str) -> int:
@@ -118,34 +132,44 @@ class Gallery:
     def identify(
         self, *, top_k: int = 5, output: str | None = None, among: Names = None, **streams: Any
     ) -> Identification:
-        """Rank the people for one walk. Streams search by their fusion, and ``among`` limits the entries."""
-        output, embeddings = self._embed_query(streams, output)
-        if len(embeddings) != 1:
-            raise MMGaitError(f"identify takes one walk, but got {len(embeddings)}. Call it once for each.")
-        return self.identify_embedding(embeddings[0], output, top_k=top_k, among=among)
+        """Rank the people for one or more walks of one person.
+
+        Streams search by their fusion, and ``among`` limits the entries.
+        """
+        output, embeddings = self._embed_query(screen_walks(streams), output)
+        return self.identify_embeddings(embeddings, output, top_k=top_k, among=among)
 
     def identify_embedding(self, embedding: Any, output: str, *, top_k: int = 5, among: Names = None) -> Identification:
         """`identify` for one (parts, dim) embedding that this gallery's model gave."""
+        return self.identify_embeddings([embedding], output, top_k=top_k, among=among)
+
+    def identify_embeddings(
+        self, embeddings: Embeddings, output: str, *, top_k: int = 5, among: Names = None
+    ) -> Identification:
+        """`identify` for (n, parts, dim) embeddings of one person.
+
+        Each finds its own nearest entry of everybody, since passes differ in their view. Those distances are averaged.
+        """
         if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise MMGaitError(f"top_k must be a whole number, 1 or more, got {top_k!r}.")
         with self._lock:
             output, searched = find_output(self.model.config, output), self._searched(among)
             calibration, note = self._threshold(output, searched)
             # The query is the index, so the entries need no second copy, and an enrolment has nothing to rebuild.
-            index = DistanceIndex(self._checked([embedding]), self.model.config.distance)
+            index = DistanceIndex(self._checked(embeddings), self.model.config.distance)
             outputs, blocks = zip(*self._roster.each_block(searched), strict=True)
             distances = torch.cat([index.distances(torch.from_numpy(block.embeddings)) for block in blocks]).numpy()
-            people = np.concatenate([block.people for block in blocks])
-            block_of = np.repeat(np.arange(len(blocks)), [len(block.people) for block in blocks])
-            nearest: dict[str, Candidate] = {}
-            for row in distances[:, 0].argsort(kind="stable").tolist():
-                if (name := self._roster.names[people[row]]) not in nearest:
-                    distance = max(float(distances[row, 0]), 0.0)
-                    accepted = distance < calibration.threshold if calibration else None
-                    nearest[name] = Candidate(name, distance, outputs[block_of[row]], accepted)
-                    if len(nearest) == top_k:
-                        break
-        return Identification(output, list(nearest.values()), calibration, note)
+            names, person_of = self._roster.name_rows(blocks)
+        block_of = np.repeat(np.arange(len(blocks)), [len(block.people) for block in blocks])
+        nearest = np.full((len(names), distances.shape[1]), np.inf, distances.dtype)
+        np.minimum.at(nearest, person_of, distances)
+        pooled, candidates = nearest.clip(min=0).mean(1), []
+        for person in pooled.argsort(kind="stable")[:top_k].tolist():
+            rows, distance = np.flatnonzero(person_of == person), float(pooled[person])
+            best = rows[distances[rows].min(1).argmin()]
+            accepted = distance < calibration.threshold if calibration else None
+            candidates.append(Candidate(names[person], distance, outputs[block_of[best]], accepted))
+        return Identification(output, candidates, calibration, note, walks=distances.shape[1])
 
     def calibrate(
         self,
@@ -154,14 +178,23 @@ class Gallery:
         false_accept_rate: float = 0.05,
         output: str | None = None,
         among: Names = None,
+        allow_training_data: bool = False,
         **streams: Any,
     ) -> Calibration:
         """Set the threshold for one kind of search, from walks of people who are not enrolled, with a name for each.
 
-        It holds until the searched entries gain one. Nothing of the held-out people is kept.
+        It holds until the searched entries gain one. Nothing of the held-out people is kept. People whom the model
+        was trained on are refused, unless ``allow_training_data``.
         """
+        streams = screen_walks(streams)
         output, embeddings = self._embed_query(streams, output)
-        return self.calibrate_embeddings(names, embeddings, output, false_accept_rate=false_accept_rate, among=among)
+        labels = [Walk(name, "walk", str(row)) for row, name in enumerate(_names_for(embeddings, names), 1)]
+        pairs = (pair for walks in streams.values() for pair in zip(labels, walks, strict=False))
+        overlap = self.model.training_walks.find((label, walk) for label, walk in pairs if walk is not None)
+        require_held_out(overlap, "these walks", allow_training_data)
+        return self.calibrate_embeddings(
+            names, embeddings, output, false_accept_rate=false_accept_rate, among=among, overlap=overlap
+        )
 
     def calibrate_embeddings(
         self,
@@ -171,8 +204,12 @@ class Gallery:
         *,
         false_accept_rate: float = 0.05,
         among: Names = None,
+        overlap: Overlap | None = None,
     ) -> Calibration:
-        """`calibrate` for (n, parts, dim) embeddings that this gallery's model gave."""
+        """`calibrate` for (n, parts, dim) embeddings that this gallery's model gave.
+
+        Embeddings do not show whether it was trained on their walks. The result records the ``overlap`` that you found.
+        """
         with self._lock:
             searched, strangers = self._searched(among), self._checked(embeddings)
             names = _names_for(strangers, names)
@@ -193,6 +230,7 @@ class Gallery:
                 people=len(set(names)),
                 walks=len(names),
                 entries=self._roster.fingerprint(searched),
+                overlap=OverlapCounts.count(overlap) if overlap and overlap.walks else None,
             )
             self._roster.keep(calibration)
         return calibration
@@ -204,6 +242,8 @@ class Gallery:
             return {output: self._checked(rows) for output, rows in embedder.embed(streams, outputs).items()}
 
     def _embed_query(self, streams: Mapping[str, Any], output: str | None) -> tuple[str, torch.Tensor]:
+        if output is None:
+            streams = self.processor.without_foreign_drawings(streams)
         ((output, embeddings),) = self._embed(streams, output or "+".join(streams)).items()
         return output, embeddings
 

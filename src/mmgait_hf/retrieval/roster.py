@@ -99,6 +99,14 @@ class Roster:
     def each_block(self, outputs: Iterable[str]) -> Iterator[tuple[str, Entries]]:
         return ((output, block) for output in outputs for block in self.blocks.get(output, ()))
 
+    def name_rows(self, blocks: Sequence[Entries]) -> tuple[list[str], np.ndarray]:
+        """The names in these blocks, and each row's position among them."""
+        ids, id_of_row = np.unique(np.concatenate([block.people for block in blocks]), return_inverse=True)
+        names, name_of_id = np.unique(
+            np.array([self.names[each] for each in ids.tolist()], object), return_inverse=True
+        )
+        return names.tolist(), name_of_id[id_of_row]
+
     def enroll(self, names: Sequence[str], output: str, embeddings: np.ndarray) -> int:
         """Add an entry for each name, unless that person already has the same one. Returns how many are new."""
         twins = self._twins(names, output, embeddings)

@@ -1,20 +1,25 @@
-"""Reading one walk from whatever the user names: a stream's file, a walk's folder, or a raw recording."""
+"""Reading one person's walks from whatever the user names: a stream's file, a walk's folder, or a raw recording."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from mmgait_hf.data.listing import check_size, disk_file
 from mmgait_hf.data.pickles import MAX_PICKLE_BYTES, load_pickle
-from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES, as_recording, is_oversized
-from mmgait_hf.data.summary import printable
+from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES, is_oversized
+from mmgait_hf.data.summary import Note, printable
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.trials import listing
-from mmgait_hf.extraction.clip import blaming, extract_clip
+from mmgait_hf.extraction.clip import blaming
 from mmgait_hf.extraction.footage import footage_role
 from mmgait_hf.extraction.numpy_files import NUMPY_SUFFIXES, load_array
+from mmgait_hf.extraction.take import Track
 from mmgait_hf.modalities import STREAMS, Recording, is_fed, streams_of
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.routing import find_output
+from mmgait_hf.retrieval.passes import RawOptions
+from mmgait_hf.retrieval.screening import converted, report
+from mmgait_hf.sensors.conventions import DRAWINGS, MMGAIT_CONVENTIONS, detect_conventions, foreign_drawings, of_streams
 
 _STREAM_SUFFIXES = (".pkl", *NUMPY_SUFFIXES)
 _BY_STEM = {stem: stream.name for stream in STREAMS.values() for stem in (stream.name, stream.release_name)}
@@ -38,30 +43,80 @@ def pick_outputs(config: GaitConfig, streams: Collection[str], asked: Sequence[s
     return outputs
 
 
-def read_walk(
-    path: Path, config: GaitConfig, asked: Sequence[str] = (), sensor: str | None = None, person: int | None = None
-) -> tuple[list[str], dict[str, Recording]]:
-    """The outputs to embed, and the streams that they need.
+def pick_known_outputs(
+    config: GaitConfig,
+    streams: Collection[str],
+    asked: Sequence[str],
+    source: object,
+    conventions_of: Callable[[list[str]], Mapping[str, str]],
+) -> list[str]:
+    """`pick_outputs`, which by default passes over the streams that are not drawn as the model knows them."""
+    outputs = pick_outputs(config, streams, asked, source)
+    foreign = {} if asked else foreign_drawings(config.conventions, conventions_of(needed_streams(outputs)))
+    others = [name for name in streams if name not in foreign]
+    if not foreign or not possible_outputs(config, others):  # the processor refuses a foreign drawing
+        return outputs
+    report(Note("skipped", "streams in another drawing", str(source), reason) for reason in foreign.values())
+    return pick_known_outputs(config, others, asked, source, conventions_of)
 
-    A video is a colour camera's unless ``sensor`` says otherwise; ``person`` picks one of several people in it.
-    """
+
+def needed_streams(outputs: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for output in outputs for name in streams_of(output)))
+
+
+class SourceWalks(NamedTuple):
+    """What one path holds: a walk, or one for each pass of a raw recording."""
+
+    path: Path
+    outputs: list[str]
+    walks: list[dict[str, Recording]]
+    """Each has the streams that the outputs need."""
+    notes: list[Note]
+    passes: Sequence[Track] = ()
+
+    def describe_passes(self) -> str:
+        """People who walk one after another look like one person's passes, so the user must be told."""
+        listed = ", ".join(
+            f"person {track.person} from {track.start:.1f} to {track.end:.1f} s" for track in self.passes
+        )
+        return printable(
+            f"{self.path} has {len(self.passes)} passes, which count as one person: {listed}. "
+            "If they are different people, choose with --person."
+        )
+
+
+def read_walks(path: Path, config: GaitConfig, asked: Sequence[str] = (), raw: RawOptions | None = None) -> SourceWalks:
+    """One person's walks for the outputs ``asked`` for, or for the model's first that the path can give."""
     if not path.exists():
         raise MMGaitError(f"{printable(str(path))} does not exist. Name a video, a stream's file or a walk's folder.")
-    is_raw = sensor or footage_role(path) == "recording"
-    found = _extract(path, sensor or "rgb", person) if is_raw else _find_files(path, config, asked)
-    outputs = pick_outputs(config, found, asked, path)
-    needed = {name: found[name] for output in outputs for name in streams_of(output)}
-    return outputs, {name: _read(value, name) if isinstance(value, Path) else value for name, value in needed.items()}
+    raw = raw or RawOptions()
+    if not raw.sensor and footage_role(path) != "recording":
+        return _read_files(path, config, asked)
+    outputs = pick_known_outputs(
+        config, raw.offered_streams(), asked, path, lambda streams: of_streams(MMGAIT_CONVENTIONS, streams)
+    )
+    needed = needed_streams(outputs)
+    tracks, notes = raw.extract(path, needed)
+    passes = [track for track in tracks if track.streams.keys() >= set(needed)]
+    if not passes:
+        raise MMGaitError(f"No pass in {printable(str(path))} gives all of {listing(needed)}. Choose another --stream.")
+    if lacking := len(tracks) - len(passes):
+        notes = [*notes, Note("skipped", "passes that lack a stream", str(path), amount=lacking)]
+    return SourceWalks(path, outputs, [track.streams for track in passes], notes, passes)
 
 
-def _extract(path: Path, sensor: str, person: int | None) -> Mapping[str, Recording]:
-    clip = extract_clip(path, sensor)
-    tracks = [track for track in clip.tracks if person in (None, track.person)]
-    if len({track.person for track in tracks}) != 1:
-        raise MMGaitError(
-            f"Say who is meant in {printable(str(path))}, with --person and one of these numbers.\n{clip}"
-        )
-    return max(tracks, key=lambda track: track.num_frames).streams
+def _read_files(path: Path, config: GaitConfig, asked: Sequence[str]) -> SourceWalks:
+    files = _find_files(path, config, asked)
+
+    def conventions_of(streams: list[str]) -> dict[str, str]:
+        drawn = {name: _read(files[name], name, [], keep_length=False) for name in streams if name in DRAWINGS}
+        return {key: value for entry in drawn.items() for key, value in detect_conventions(*entry).items()}
+
+    outputs = pick_known_outputs(config, files, asked, path, conventions_of)
+    needed = needed_streams(outputs)
+    notes: list[Note] = []
+    walk = {name: _read(files[name], name, notes, keep_length=len(needed) > 1) for name in needed}
+    return SourceWalks(path, outputs, [walk], notes)
 
 
 def _find_files(path: Path, config: GaitConfig, asked: Sequence[str]) -> Mapping[str, Path]:
@@ -83,7 +138,7 @@ def _find_files(path: Path, config: GaitConfig, asked: Sequence[str]) -> Mapping
     return {streams.pop(): files[0]}
 
 
-def _read(path: Path, stream: str) -> Recording:
+def _read(path: Path, stream: str, notes: list[Note], keep_length: bool) -> Recording:
     with blaming(str(path)):
         file = disk_file(path.name, str(path), path.stat().st_size)
         check_size(file.size, MAX_PICKLE_BYTES)
@@ -91,4 +146,4 @@ def _read(path: Path, stream: str) -> Recording:
         value = load_array(path, MAX_PICKLE_BYTES) if is_numpy else load_pickle(file.read(MAX_PICKLE_BYTES))
         if is_oversized(STREAMS[stream], value):
             raise MMGaitError(f"holds a sequence over the limit of {MAX_SEQUENCE_BYTES >> 20} MiB. Cut it shorter")
-        return as_recording(STREAMS[stream], value)
+        return converted(stream, value, str(path), notes, keep_length)

@@ -11,12 +11,12 @@ from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.saved import HOW_TO_EVALUATE, read_json
 from mmgait_hf.files import needing_room, write_text
 from mmgait_hf.hub.card_results import Results, with_results
-from mmgait_hf.hub.model_card import Weights, render_model_card
+from mmgait_hf.hub.model_card import render_model_card
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import MODELS
-from mmgait_hf.models.saving import CARD_NAME
+from mmgait_hf.models.saving import CARD_NAME, weights_card
 from mmgait_hf.training.catalog import load_recipe, recipe_names
 from mmgait_hf.training.recipe import Recipe
 from mmgait_hf.training.setup import SET_BY_DATA
@@ -66,9 +66,12 @@ def has_results(folder: Path) -> bool:
 def put_results(folder: Path, model: GaitModel, evaluations: Sequence[Results]) -> Path:
     """`add_results`, for evaluations that are known to be of ``model``, which is saved in ``folder``."""
     card, config = folder / CARD_NAME, model.config
-    weights = Weights(model.num_parameters(), config.trained_on, "How they were made is not on record.")
     try:
-        text = card.read_text(encoding="utf-8-sig") if card.exists() else render_model_card(config, weights, None)
+        text = (
+            card.read_text(encoding="utf-8-sig")
+            if card.exists()
+            else weights_card(model, "How they were made is not on record.")
+        )
         text = with_results(text, config.model_type, evaluations)
     except (ValueError, yaml.YAMLError) as error:
         raise MMGaitError(f"{card} must be UTF-8 text with valid YAML metadata: {error}") from error

@@ -53,8 +53,9 @@ def differences(stored: Identity, wanted: Identity) -> list[str]:
 
 
 def _essentials(recipe: Recipe) -> dict[str, Any]:
-    # The data's digest stands for its source.
+    # The data's digest stands for its source and conventions, and that of the initial weights for the ancestors.
     model = recipe.resolved_model(data_source=None, ancestors=())
+    del model["conventions"]
     return recipe.model_copy(update={"model": model}).model_dump(mode="json", exclude=set(Recipe.INCIDENTAL))
 
 

@@ -18,6 +18,7 @@ from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
 from mmgait_hf.models.training_walks import TrainingWalks, stored_sequences
+from mmgait_hf.training.conventions import choose_conventions
 from mmgait_hf.training.recipe import Recipe
 
 Say = Callable[[str], None]
@@ -33,8 +34,10 @@ def choose_precision(recipe: Recipe) -> str:
     return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
 
 
-def fit_to_data(recipe: Recipe, data: str | Path, say: Say) -> tuple[Recipe, BatchSampler]:
-    """The recipe with its model's streams, classes and data source settled, and its sampler."""
+def fit_to_data(
+    recipe: Recipe, data: str | Path, say: Say, init_from: str | Path | None = None
+) -> tuple[Recipe, BatchSampler]:
+    """The recipe with its model's streams, classes, conventions and data source settled, and its sampler."""
     available = read_manifest(data).streams("train")
     if not available:
         raise MMGaitError(f"{data} has no train split. Prepare it with --partition, or --train-subjects above 0.")
@@ -51,7 +54,11 @@ def fit_to_data(recipe: Recipe, data: str | Path, say: Say) -> tuple[Recipe, Bat
         say(f"{lacking}, so the model takes only {', '.join(streams)}.")
     sampler = BatchSampler(GaitStore(data, "train", streams), recipe.batch, recipe.seed)
     model = recipe.resolved_model(
-        streams=streams, num_classes=len(sampler.people), data_source=sampler.store.source.model_dump(), ancestors=()
+        streams=streams,
+        num_classes=len(sampler.people),
+        data_source=sampler.store.source.model_dump(),
+        ancestors=(),
+        **choose_conventions(recipe, sampler.store.conventions, init_from, say),
     )
     return recipe.model_copy(update={"model": model}), sampler
 
@@ -100,7 +107,7 @@ def initial_model(recipe: Recipe, init_from: str | Path | None, say: Say) -> Gai
         changed = [
             f"model.{key} is {theirs.get(key)!r} there and {value!r} here"
             for key, value in recipe.model.items()
-            if theirs.get(key) != value and key not in SET_BY_DATA
+            if theirs.get(key) != value and key not in (*SET_BY_DATA, "conventions", "keep_joint_order")
         ]
         raise MMGaitError(
             f"The weights of {init_from} do not fit the recipe: {'; '.join(changed)}. Match them with --set."
