@@ -11,6 +11,8 @@ from mmgait_hf.errors import unknown_name
 FRAME_SIZE = 64
 FRAME_RATE = 10
 NUM_JOINTS = 17
+H36M_CHAINS = ((0, 1, 2, 3), (0, 4, 5, 6), (0, 7, 8, 9, 10), (8, 11, 12, 13), (8, 14, 15, 16))
+"""Human3.6M's joints along the right leg, the left leg, the spine and head, the left arm and the right arm."""
 
 Kind = Literal["image", "pose", "cloud"]
 

@@ -66,11 +66,27 @@ def test_clouds_are_in_metres_with_z_up_and_agree_with_the_cameras(streams):
     assert streams["pose2d"][-1, 0, 0] > streams["pose2d"][0, 0, 0] + 50
 
 
-@pytest.mark.parametrize("name", ["pose2d", "pose3d"])
-def test_poses_are_coco_with_x_right_and_y_down(name):
+@pytest.mark.parametrize(
+    ("name", "downward", "left", "right"),
+    [
+        ("pose2d", [1, 0, 5, 7, 11, 13, 15], np.s_[1::2], np.s_[2::2]),
+        ("pose3d", [10, 9, 8, 7, 0, 2, 3], [4, 5, 6, 11, 12, 13], [1, 2, 3, 14, 15, 16]),
+    ],
+    ids=["coco17", "h36m17"],
+)
+def test_poses_have_their_joint_order_with_x_right_and_y_down(name, downward, left, right):
     facing_the_camera = SIMULATOR.record(WALK._replace(view="000"), [name])[name].mean(0)
-    assert (np.diff(facing_the_camera[[1, 0, 5, 7, 11, 13, 15], 1]) > 0).all()
-    assert (facing_the_camera[1::2, 0] > facing_the_camera[2::2, 0]).all()
+    assert (np.diff(facing_the_camera[downward, 1]) > 0).all()
+    assert (facing_the_camera[left, 0] > facing_the_camera[right, 0]).all()
+
+
+def test_depth_shows_a_grey_person_on_a_floor_that_brightens_into_black():
+    frame = Simulator(distance=(4.5, 4.5), sensor_height=(1.2, 1.2)).record(WALK, ["depth"])["depth"][10, 0]
+    shown = frame[:, frame.any(0)]
+    assert 100 < np.median(frame[15:28, 30:34]) < 135
+    assert np.median(shown[:8, [0, -1]]) == 0
+    assert 80 < np.median(shown[-2:]) < 135
+    assert shown[32:48].max() > 220
 
 
 def test_lengths_differ_and_streams_go_missing_now_and_then():

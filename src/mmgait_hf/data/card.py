@@ -4,6 +4,7 @@ from mmgait_hf.data.columns import features
 from mmgait_hf.data.summary import Summary, group_notes
 from mmgait_hf.hub.cards import render
 from mmgait_hf.modalities import STREAMS
+from mmgait_hf.sensors.conventions import describe_conventions
 
 FOLDER_PLACEHOLDER = "path/to/this/folder"
 """In the card's example. Pushing puts the repository's id in its place."""
@@ -37,6 +38,7 @@ def dataset_card(summary: Summary) -> str:
         metadata=metadata,
         manifest=manifest,
         streams=STREAMS,
+        conventions=describe_conventions(manifest.conventions),
         folder=FOLDER_PLACEHOLDER,
         notes=list(group_notes(summary.notes)),
     )

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from mmgait_hf.errors import MMGaitError, invalid_settings
 from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.hub.resolve import Location, locate
+from mmgait_hf.sensors.conventions import Conventions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "test")
 MANIFEST = "manifest.json"
 CARD = "README.md"
@@ -55,6 +56,8 @@ class Manifest(BaseModel):
     """Of the job that wrote the folder."""
     people: dict[str, int]
     contents: dict[str, StreamEntry]
+    conventions: Conventions = {}
+    """The drawing or joint order of each stream that shows one. Version 1 has none: `GaitStore` detects them."""
 
     @property
     def data_folder(self) -> str:
@@ -82,9 +85,9 @@ def read_manifest(folder: str | Path) -> Manifest:
         version = content["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise MMGaitError(f"{path} is damaged, or is not the manifest of a gait dataset. {REMEDY}") from error
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise MMGaitError(
-            f"{path} has format version {version!r}, but this mmgait-hf reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version!r}, but this mmgait-hf reads versions up to {FORMAT_VERSION}. "
             "Prepare the dataset again with --overwrite, or install the version that wrote it."
         )
     try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,11 +14,19 @@ import xxhash
 from pydantic import BaseModel
 
 from mmgait_hf.data.columns import Row, features, to_table, values_column
+from mmgait_hf.data.fingerprints import sequence_fingerprint
 from mmgait_hf.data.format import Layout
 from mmgait_hf.data.recordings import MAX_SEQUENCE_BYTES
 from mmgait_hf.data.summary import OVERSIZED, Note, Reading
 from mmgait_hf.files import atomic
 from mmgait_hf.modalities import Recording, Stream, Walk, get_stream
+from mmgait_hf.sensors.conventions import (
+    convert_poses,
+    convertible,
+    describe_conventions,
+    detect_conventions,
+    foreign_drawings,
+)
 
 Loader = Callable[[Walk], Mapping[str, Recording] | Reading]
 
@@ -47,8 +56,11 @@ class Part(BaseModel):
     layout: Layout
     walks: list[int] = []
     """Positions in its shard."""
+    fingerprints: list[int | None] = []
     frames: int = 0
     digest: str = ""
+    conventions: dict[str, Counter[str]] = {}
+    """For each convention, how many of its walks have each value."""
 
 
 class Receipt(BaseModel):
@@ -68,15 +80,29 @@ def plan_shards(split: str, walks: Sequence[Walk]) -> list[Shard]:
     ]
 
 
-def write_shard(shard: Shard, load: Loader, data: Path, advance: Callable[[], None]) -> Receipt:
-    """Load the shard's walks one at a time and write them under ``data``."""
+def write_shard(
+    shard: Shard, load: Loader, data: Path, advance: Callable[[], None], conventions: Mapping[str, str]
+) -> Receipt:
+    """Load the shard's walks one at a time and write them under ``data``.
+
+    A stream that differs from ``conventions`` is converted if it is a pose, and skipped if it is a drawing.
+    """
     writers: dict[tuple[str, Layout], _PartWriter] = {}
     notes: list[Note] = []
     with ExitStack() as open_files:
         for position, walk in enumerate(shard.walks):
             reading = _as_reading(walk, load(walk))
             for name, recording in reading.streams.items():
-                row = Row.of(walk, recording)
+                found = detect_conventions(name, recording)
+                if foreign_drawings(conventions, found):
+                    reason = f"sequences unlike the rest, in which {describe_conventions({name: conventions[name]})}"
+                    reading.skip(reason, str(walk), describe_conventions(found))
+                    continue
+                if changes := convertible(found, conventions):
+                    reason = f"sequences to be like the rest, in which {describe_conventions(changes)}"
+                    reading.notes.append(Note("changed", reason, str(walk)))
+                stored = convert_poses(name, recording, found, changes)
+                row = Row.of(walk, stored)
                 if row.values.nbytes > MAX_SEQUENCE_BYTES:
                     reading.skip(OVERSIZED, str(walk), name)
                     continue
@@ -87,7 +113,7 @@ def write_shard(shard: Shard, load: Loader, data: Path, advance: Callable[[], No
                     path = f"{name}/{shard.name}{f'-{variant}' if variant else ''}.parquet"
                     part = Part(path=path, stream=name, split=shard.split, layout=layout)
                     writers[name, layout] = _PartWriter(get_stream(name), part, data, open_files)
-                writers[name, layout].add(position, row)
+                writers[name, layout].add(position, row, sequence_fingerprint(stored), found | changes)
             notes += reading.notes
             advance()
         return Receipt(parts=[writer.finish() for writer in writers.values()], notes=notes)
@@ -98,7 +124,7 @@ def _as_reading(walk: Walk, loaded: Mapping[str, Recording] | Reading) -> Readin
         return loaded
     reading = Reading()
     for name, value in loaded.items():
-        reading.add(get_stream(name), value, str(walk))
+        reading.add(get_stream(name), value, str(walk), keep_length=len(loaded) > 1)
     return reading
 
 
@@ -125,8 +151,11 @@ class _PartWriter:
             )
         )
 
-    def add(self, position: int, row: Row) -> None:
+    def add(self, position: int, row: Row, fingerprint: int | None, conventions: Mapping[str, str]) -> None:
         self.part.walks.append(position)
+        self.part.fingerprints.append(fingerprint)
+        for key, value in conventions.items():
+            self.part.conventions.setdefault(key, Counter())[value] += 1
         self.part.frames += row.num_frames
         self.hash.update(json.dumps([row.walk, row.values.shape]).encode())
         self.hash.update(row.values.data)

@@ -1,5 +1,7 @@
 """Random access to a dataset folder, through the memory-mapped cache of `datasets`."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
@@ -10,13 +12,18 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.dataset import ParquetFragmentScanOptions
 
+from mmgait_hf.data.cache import cache_files
 from mmgait_hf.data.columns import features, row_views, values_column
 from mmgait_hf.data.format import SPLITS, Manifest, locate_dataset, read_manifest
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.modalities import Recording, Stream, Walk, get_stream
+from mmgait_hf.sensors.conventions import detect_conventions, of_streams
 
 QUIET_BELOW_FRAMES = 500_000
 """Filling the cache for a stream with fewer frames is over too soon to need a progress bar."""
+SAMPLED_WALKS = 32
+_PLAIN_PATH = re.compile(r"([A-Za-z]:)?[\w/\\ .-]+")
+"""Has nothing that `datasets` could take for a wildcard or a URL."""
 
 
 class GaitStore:
@@ -28,8 +35,6 @@ class GaitStore:
     def __init__(self, folder: str | Path, split: str, streams: Iterable[str] | None = None) -> None:
         self._location = locate_dataset(folder)
         self.folder = self._location.path.resolve()
-        if set(str(self.folder)) & set("[*?"):
-            raise MMGaitError(f"`datasets` takes the [, * or ? in {self.folder} for a wildcard. Rename that folder.")
         if split not in SPLITS:
             raise unknown_name("split", split, SPLITS)
         manifest = read_manifest(self.folder)
@@ -54,6 +59,9 @@ class GaitStore:
         for name in self.streams:
             self._map(get_stream(name), manifest)
         self.walks: list[Walk] = sorted(set().union(*self._values.values()))
+        stored = self._detect_conventions() if manifest.format_version == 1 else manifest.conventions
+        self.conventions = of_streams(stored, self.streams)
+        """How the open streams are drawn, and the order and axes of their joints."""
 
     def has(self, stream: str, walk: Walk) -> bool:
         """Whether the stream is open and was recorded for this walk."""
@@ -77,6 +85,14 @@ class GaitStore:
     def __reduce__(self) -> tuple[Any, ...]:
         # A spawned worker maps the files again, instead of receiving a copy of them.
         return type(self), (str(self._location) if self._location.snapshot else self.folder, self.split, self.streams)
+
+    def _detect_conventions(self) -> dict[str, str]:
+        """The commonest in a sample of each stream's walks."""
+        votes: Counter[tuple[str, str]] = Counter()
+        for name, values in self._values.items():
+            for walk in list(values.values())[:: -(-len(values) // SAMPLED_WALKS)]:
+                votes.update(detect_conventions(name, walk).items())
+        return dict(sorted(votes, key=votes.__getitem__))
 
     def _map(self, stream: Stream, manifest: Manifest) -> None:
         entry = manifest.contents[stream.name]
@@ -114,16 +130,18 @@ class GaitStore:
         return dataset.data.table
 
     def _dataset(self, stream: Stream, manifest: Manifest) -> datasets.Dataset:
-        # Unless asked, Parquet's checksums are ignored, and a flipped bit is just another pixel.
-        checked = ParquetFragmentScanOptions(page_checksum_verification=True)
-        options: dict[str, Any] = {"keep_in_memory": False, "fragment_scan_options": checked}
-        if not self._location.snapshot:
+        if not self._location.snapshot and _PLAIN_PATH.fullmatch(str(self.folder)):
+            # This shares its cache with the user's own `load_dataset`. Unless asked, it ignores Parquet's checksums.
+            checked = ParquetFragmentScanOptions(page_checksum_verification=True)
+            options: dict[str, Any] = {"keep_in_memory": False, "fragment_scan_options": checked}
             return datasets.load_dataset(str(self.folder), stream.name, split=self.split, **options)
-        # The card would ask for files that were not downloaded. Resolved paths name the content and not the commit,
-        # so that editing a card on the Hub does not make everybody fill their cache again.
+        # A snapshot's card would ask for files that were not downloaded. Resolved paths name the content and not the
+        # commit, so that editing a card on the Hub does not make everybody fill their cache again.
         shards = sorted(self.folder.glob(manifest.shard_pattern(stream.name, self.split)))
-        columns = features(stream, manifest.contents[stream.name].layout)
-        return datasets.Dataset.from_parquet([str(shard.resolve()) for shard in shards], features=columns, **options)
+        if not shards:
+            raise FileNotFoundError("none was found")
+        files = {str(shard.resolve()): shard.stat().st_mtime for shard in shards}
+        return cache_files(files, features(stream, manifest.contents[stream.name].layout))
 
     def _damaged(self, stream: Stream, problem: str) -> MMGaitError:
         remedy = (

@@ -1,21 +1,23 @@
 """Writing a Parquet dataset folder: in parallel, resumably, and whole or not at all."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import xxhash
 
 from mmgait_hf.data.card import dataset_card
+from mmgait_hf.data.duplicates import Written, leaked_walks, repeated_walks
 from mmgait_hf.data.format import SPLITS, Counts, Layout, Manifest, StreamEntry
 from mmgait_hf.data.output import Output
 from mmgait_hf.data.shards import Loader, Part, Receipt, Shard, plan_shards, write_shard
-from mmgait_hf.data.summary import Note, Summary, describe
+from mmgait_hf.data.summary import Note, Reading, Summary, describe
 from mmgait_hf.data.workers import run_shards
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.files import needing_room, write_text
 from mmgait_hf.hub.provenance import DataSource
-from mmgait_hf.modalities import STREAMS, Walk
+from mmgait_hf.modalities import STREAMS, Recording, Walk
 
 
 def write_dataset(
@@ -45,8 +47,9 @@ def write_dataset(
         if finished := output.check():  # another run may have held the lock
             return finished
         output.open_draft()
-        receipts = _write_shards(output, shards, load, workers)
+        receipts = _write_consistently(output, shards, load, workers)
         all_notes = [*notes, *(note for receipt in receipts for note in receipt.notes)]
+        all_notes += repeated_walks(_written(shards, receipts))
         parts = _drop_odd_sizes(output, shards, receipts, all_notes)
         if not parts:
             output.discard_draft()
@@ -65,18 +68,67 @@ def _check_splits(splits: Mapping[str, Sequence[Walk]]) -> None:
         raise MMGaitError(f"{len(both)} people, such as {both[0]!r}, are in both train and test. Keep each in one.")
 
 
-def _write_shards(output: Output, shards: list[Shard], load: Loader, workers: int | None) -> list[Receipt]:
-    """Write the shards that have no receipt from an earlier run."""
+def _write_consistently(output: Output, shards: list[Shard], load: Loader, workers: int | None) -> list[Receipt]:
+    """Write the shards, with one convention for each stream, and with no test walk among the training walks.
 
-    def receipt_of(shard: Shard) -> Path:
-        return output.draft / f"{shard.name}.json"
+    Both are known only once every walk has been read, so the shards that offend are written again.
+    """
+    receipts = _write_shards(output, shards, load, workers, {})
+    conventions = _commonest_conventions([part for receipt in receipts for part in receipt.parts])
+    leaked = leaked_walks(_written(shards, receipts))
+    offending = [
+        shard
+        for shard, receipt in zip(shards, receipts, strict=True)
+        if leaked.keys() & shard.walks
+        or any(set(found) != {conventions[key]} for part in receipt.parts for key, found in part.conventions.items())
+    ]
+    if not offending:
+        return receipts
+    for shard in offending:
+        _receipt_path(output, shard).unlink()
+
+    def load_unless_leaked(walk: Walk) -> Mapping[str, Recording] | Reading:
+        return Reading(notes=[leaked[walk]]) if walk in leaked else load(walk)
+
+    return _write_shards(output, shards, load_unless_leaked, workers, conventions)
+
+
+def _receipt_path(output: Output, shard: Shard) -> Path:
+    return output.draft / f"{shard.name}.json"
+
+
+def _write_shards(
+    output: Output, shards: list[Shard], load: Loader, workers: int | None, conventions: Mapping[str, str]
+) -> list[Receipt]:
+    """Write the shards that have no receipt from an earlier run."""
+    receipt_of = partial(_receipt_path, output)
 
     def write(shard: Shard, advance: Callable[[], None]) -> None:
-        write_text(receipt_of(shard), write_shard(shard, load, output.draft_data, advance).model_dump_json())
+        for stale in output.draft_data.glob(f"*/{shard.name}*.parquet"):
+            stale.unlink()
+        receipt = write_shard(shard, load, output.draft_data, advance, conventions)
+        write_text(receipt_of(shard), receipt.model_dump_json())
 
     to_do = [shard for shard in shards if not receipt_of(shard).is_file()]
     run_shards(write, to_do, workers, sum(len(shard.walks) for shard in shards if receipt_of(shard).is_file()))
     return [Receipt.model_validate_json(receipt_of(shard).read_bytes()) for shard in shards]
+
+
+def _commonest_conventions(parts: Sequence[Part]) -> dict[str, str]:
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for part in parts:
+        for key, counts in part.conventions.items():
+            votes[key] += counts
+    return {key: votes[key].most_common(1)[0][0] for key in sorted(votes)}
+
+
+def _written(shards: list[Shard], receipts: list[Receipt]) -> list[Written]:
+    return [
+        Written(part.split, shard.walks[position], part.stream, fingerprint)
+        for shard, receipt in zip(shards, receipts, strict=True)
+        for part in receipt.parts
+        for position, fingerprint in zip(part.walks, part.fingerprints, strict=False)  # a draft of 0.2.0 has none
+    ]
 
 
 def _drop_odd_sizes(
@@ -121,4 +173,5 @@ def _manifest(parts: list[tuple[Part, list[Walk]]], source: DataSource, fingerpr
         fingerprint=fingerprint,
         people={split: len(subjects) for split, subjects in people.items()},
         contents={name: contents[name] for name in STREAMS if name in contents},
+        conventions=_commonest_conventions([part for part, _ in parts]),
     )

@@ -55,7 +55,8 @@ def clips_tab(page: gr.Blocks, visitors: Visitors, uploads: Path) -> None:
             outputs = visitor.receive(Path(path), camera, has_consent)
         except MMGaitError as error:
             return clip_views(render("problem", error))
-        return clip_views(render("extracted", visitor.clip), len(visitor.clip.tracks) if visitor.clip else 0, outputs)
+        html = render("extracted", visitor.clip, visitor.left_out)
+        return clip_views(html, len(visitor.clip.tracks) if visitor.clip else 0, outputs)
 
     @explaining
     def add(person: str, index: int | None, stream: str, request: gr.Request) -> str:

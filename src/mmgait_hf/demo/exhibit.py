@@ -1,6 +1,6 @@
 """A model and the few people on show, with their embeddings, which are computed when first needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import combinations
@@ -21,10 +21,12 @@ from mmgait_hf.modalities import Recording, Walk, streams_of
 from mmgait_hf.models.loading import DEMO_MODEL
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.routing import find_output
+from mmgait_hf.models.training_walks import stored_sequences
 from mmgait_hf.ops.ranking import DistanceIndex
 from mmgait_hf.ops.threads import without_kernels
 from mmgait_hf.processing.processor import GaitProcessor
 from mmgait_hf.retrieval.walk_files import pick_outputs, possible_outputs
+from mmgait_hf.sensors.conventions import foreign_drawings
 
 T = TypeVar("T")
 
@@ -53,8 +55,9 @@ class Exhibit:
         self.split = split if data else None
         model.review_source()
         self.trained_on = model.config.trained_on
-        pick_outputs(model.config, self.store.streams, (), data)
-        self.outputs = possible_outputs(model.config, self.store.streams)
+        self.left_out = foreign_drawings(model.config.conventions, self.store.conventions)
+        """The streams that are not drawn as the model knows them, each with the reason."""
+        self.outputs = self.usable_outputs(self.store.streams, self.left_out, data or "The simulator")
         pairs = list(combinations([output for output in self.outputs if "+" not in output], 2))
         self.fuses_any = len(pairs) > 1 and all(map(model.config.name_output, pairs))
         """Whether any of the streams go together, which makes too many outputs to list."""
@@ -63,6 +66,10 @@ class Exhibit:
         places = np.unique(np.linspace(0, len(everything.views), views, endpoint=False).astype(int))
         subjects, shown = set(everything.subjects[:people]), {everything.views[place] for place in places}
         self.walks = [walk for walk in self.store.walks if walk.subject in subjects and walk.view in shown]
+        self.trained_on_people: set[str] = set()
+        if isinstance(self.store, GaitStore):
+            own = [walk for walk in self.store.walks if walk.subject in subjects]
+            self.trained_on_people = model.training_walks.find(stored_sequences(self.store, own)).people
         self.trials = Trials(everything.protocol, self.walks)
         self.gallery = [self.walks[row] for row in self.trials.gallery_rows]
         self.templates = [self.walks[row] for row in np.flatnonzero(self.trials.is_template)]
@@ -73,6 +80,15 @@ class Exhibit:
         # A Space starts with no compiled kernels, and for the packaged model, compiling takes longer than it saves.
         self._kernel_choice = without_kernels if model.name_or_path == str(DEMO_MODEL) else nullcontext
         self._embeddings: dict[tuple[str, Walk], torch.Tensor] = {}
+
+    def usable_outputs(self, streams: Collection[str], left_out: Mapping[str, str], source: object) -> list[str]:
+        """The outputs that the streams give without those ``left_out``. An error if there is none."""
+        outputs = possible_outputs(self.model.config, [name for name in streams if name not in left_out])
+        if not outputs:
+            pick_outputs(self.model.config, streams, (), source)
+            reasons = "; ".join(left_out.values())
+            raise MMGaitError(f"{source} has nothing that this model can take: {reasons}. Use another model.")
+        return outputs
 
     def submit(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> Future[T]:
         """All work with the model takes turns, so a query waits for one walk of the background work at most."""

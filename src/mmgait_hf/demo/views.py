@@ -34,7 +34,8 @@ def animate(name: str, recording: Recording) -> str:
     else:
         upward = 1 if stream.kind == "pose" else 2
         frames = [frame for frame in frames if len(frame) and np.ptp(frame[:, upward])]
-    images = [Image.fromarray(draw_tile(stream, [frame])) for frame in frames] or [Image.new("RGB", (1, 1))]
+    images = [Image.fromarray(draw_tile(stream, frames, index)) for index in range(len(frames))]
+    images = images or [Image.new("RGB", (1, 1))]
     file = io.BytesIO()
     images[0].save(
         file, "WEBP", save_all=True, append_images=images[1:], duration=1000 // FRAME_RATE, quality=85, method=0

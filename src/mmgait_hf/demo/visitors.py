@@ -1,7 +1,7 @@
 """Each visitor's own clip and gallery, which exist only in memory."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
@@ -12,7 +12,7 @@ from mmgait_hf.extraction.cameras import Camera
 from mmgait_hf.modalities import Recording, streams_of
 from mmgait_hf.retrieval.answer import Identification
 from mmgait_hf.retrieval.gallery import Gallery
-from mmgait_hf.retrieval.walk_files import pick_outputs, possible_outputs
+from mmgait_hf.retrieval.walk_files import pick_outputs
 
 MAX_MEGABYTES = 50
 MAX_SECONDS = 20
@@ -33,6 +33,8 @@ class Visitor:
     exhibit: Exhibit
     gallery: Gallery
     clip: Clip | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The clip's streams that are not drawn as the model knows them, each with the reason."""
 
     def receive(self, upload: Path, sensor: str, has_consent: bool) -> list[str]:
         """Keep an upload's longest tracks, and return the outputs that they give. The file is always deleted."""
@@ -49,9 +51,10 @@ class Visitor:
         finally:
             upload.unlink(missing_ok=True)
         tracks = sorted(clip.tracks, key=lambda track: -track.num_frames)[:MAX_TRACKS]
-        pick_outputs(self.gallery.model.config, tracks[0].streams, (), "This clip")
+        self.left_out = self.gallery.processor.foreign_drawings(tracks[0].streams)
+        outputs = self.exhibit.usable_outputs(tracks[0].streams, self.left_out, "This clip")
         self.clip = Clip(tracks, clip.notes)
-        return possible_outputs(self.gallery.model.config, tracks[0].streams)
+        return outputs
 
     def enroll(self, name: str, track: int | None, output: str) -> int:
         if not 0 < len(name.strip()) <= MAX_NAME_LENGTH:

@@ -5,6 +5,7 @@ from itertools import product
 
 from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.modalities import STREAMS, Recording, Walk
+from mmgait_hf.sensors.conventions import MMGAIT_CONVENTIONS
 from mmgait_hf.simulation.simulator import CONDITIONS, Simulator
 
 SEED = 7001
@@ -18,6 +19,7 @@ class SimulatedWalks:
     """Reads like a `GaitStore`, and records each walk when it is first needed."""
 
     streams = tuple(STREAMS)
+    conventions = MMGAIT_CONVENTIONS
 
     def __init__(self, people: int, views: int) -> None:
         self.source = DataSource(kind="simulated", description=f"{people} walkers made in memory, seed {SEED}")

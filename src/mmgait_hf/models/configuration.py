@@ -22,12 +22,13 @@ from transformers import PreTrainedConfig
 
 from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
 from mmgait_hf.hub.auto_map import LoadsFromPackage, write_shim
-from mmgait_hf.hub.provenance import DataSource
+from mmgait_hf.hub.provenance import NOT_STATED, Ancestry, migrate_config
 from mmgait_hf.modalities import Kind, get_stream, streams_of
 from mmgait_hf.models.weights import tied_to
 from mmgait_hf.processing.processor import GaitProcessor
+from mmgait_hf.sensors.conventions import Conventions, stored_conventions
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 
 
 class GaitConfig(LoadsFromPackage, PreTrainedConfig):
@@ -54,12 +55,18 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
     logit_scale: PositiveFloat = 16.0
     label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
     data_source: dict[str, str] | None = None
-    """Where the training data came from; ``None`` for untrained weights."""
+    """The last dataset that the weights learnt from; ``None`` for untrained weights."""
+    ancestors: Sequence[dict[str, str]] = ()
+    """The datasets before that one, oldest first."""
+    conventions: Conventions | None = None
+    """The drawing or joint order in which the model knows each stream that has a choice. Training records it."""
+    keep_joint_order: bool = False
+    """Train on the dataset's joint order even if the network is built for another, as the reference does."""
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version != MODEL_FORMAT_VERSION:
+        if self.format_version not in (1, MODEL_FORMAT_VERSION):
             raise MMGaitError(
-                f"This model has format version {self.format_version}, and this mmgait-hf reads version "
+                f"This model has format version {self.format_version}, and this mmgait-hf reads versions up to "
                 f"{MODEL_FORMAT_VERSION}. Upgrade mmgait-hf."
             )
         schema = self._schema()
@@ -69,13 +76,17 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
             raise invalid_settings(f"The {self.model_type} config", error) from None
         for name, value in settings.model_dump(mode="json").items():
             setattr(self, name, value)
+        if self.format_version == 1:
+            self.conventions, self.keep_joint_order = stored_conventions(self.settings()), True
+            self.format_version = MODEL_FORMAT_VERSION
         self.check()
         super().__post_init__(**kwargs)
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         """A stored record of training data does not pass to the new weights that this config may build."""
-        return super().from_dict(config_dict, **{"data_source": tied_to(None, config_dict.get("data_source"))} | kwargs)
+        stored = migrate_config(config_dict)
+        return super().from_dict(stored, **{"data_source": tied_to(None, stored.get("data_source"))} | kwargs)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
@@ -118,13 +129,17 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
         return self.outputs
 
     @property
-    def trained_on(self) -> DataSource | None:
-        return DataSource.model_validate(self.data_source) if self.data_source else None
+    def trained_on(self) -> Ancestry | None:
+        if not (self.data_source or self.ancestors):
+            return None
+        return Ancestry.model_validate([*self.ancestors, self.data_source or NOT_STATED])
 
     def make_processor(self) -> GaitProcessor:
         """The processor that feeds this model. It takes each of its settings from the field of the same name."""
         wanted = get_annotations(self.processor_type.__init__)
-        return self.processor_type(**{name: value for name, value in self.settings().items() if name in wanted})
+        processor = self.processor_type(**{name: value for name, value in self.settings().items() if name in wanted})
+        processor.conventions = self.conventions
+        return processor
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> None:
         family = type(self).__name__.removesuffix("Config")

@@ -11,12 +11,15 @@ from mmgait_hf.processing.processor import GaitProcessor
 
 TRAINING_ONLY = {
     "aligned_streams",
+    "ancestors",
     "clips",
     "contrastive_weight",
+    "conventions",
     "data_source",
     "dropout",
     "fusions_per_group",
     "fusions_per_step",
+    "keep_joint_order",
     "label_smoothing",
     "logit_scale",
     "num_classes",

@@ -37,7 +37,7 @@ class PoseAugmentation(Settings):
         ]
         device = frames.values.device
         rows, swapped, mirrored, noise = (to_device(np.concatenate(part), device) for part in zip(*draws, strict=True))
-        poses = torch.where(swapped, swap_sides(frames).values, frames.values)[rows]
+        poses = torch.where(swapped, swap_sides(frames, processor.joint_graph(stream.name)).values, frames.values)[rows]
         x = poses[..., :1]
         poses[..., :1] = torch.where(mirrored, 2 * x.mean(1, keepdim=True) - x, x)
         return frames.with_values(poses.add_(noise))

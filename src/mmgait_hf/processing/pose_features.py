@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from mmgait_hf.processing.packed import Packed, count_around, to_device
-from mmgait_hf.processing.skeleton import HEADLESS_BODY, NOSE, OTHER_SIDE, PARENTS
+from mmgait_hf.processing.skeleton import COCO, HEADLESS_BODY, NOSE, PARENTS, JointGraph
 
 VELOCITY_REACH = 2
 """How many later frames a frame's velocities read."""
@@ -20,8 +20,8 @@ def take_joints(values: Tensor, joints: np.ndarray) -> Tensor:
     return values.index_select(1, to_device(joints, values.device))
 
 
-def swap_sides(poses: Packed) -> Packed:
-    return poses.with_values(take_joints(poses.values, OTHER_SIDE))
+def swap_sides(poses: Packed, graph: JointGraph = COCO) -> Packed:
+    return poses.with_values(take_joints(poses.values, graph.other_side))
 
 
 def reverse_time(poses: Packed) -> Packed:
@@ -33,8 +33,8 @@ def from_nose(points: Tensor) -> Tensor:
     return points - points[:, NOSE, None]
 
 
-def bones(points: Tensor) -> Tensor:
-    return points - take_joints(points, PARENTS)
+def bones(points: Tensor, graph: JointGraph = COCO) -> Tensor:
+    return points - take_joints(points, graph.parents)
 
 
 def velocities(points: Tensor, lengths: tuple[int, ...]) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmgait_hf.modalities import Recording, Stream
 from mmgait_hf.processing.processor import GaitProcessor
-from mmgait_hf.processing.skeleton import SHOULDERS
+from mmgait_hf.processing.skeleton import COCO, JointGraph
 
 # A pose whose height is less than this share of its coordinates has none but rounding noise.
 FLAT = 1e-6
@@ -14,6 +14,8 @@ FLAT = 1e-6
 
 class PoseProcessor(GaitProcessor):
     """Packs poses as float32 (frames, 17, 3). Models derive their features on the device, after augmentation."""
+
+    follows_joint_order = False
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ def fill_gaps(poses: np.ndarray) -> np.ndarray:
     return filled
 
 
-def standardize(poses: np.ndarray, height: float, axes: int = 2) -> np.ndarray:
+def standardize(poses: np.ndarray, height: float, axes: int = 2, graph: JointGraph = COCO) -> np.ndarray:
     """Scale each frame's first ``axes`` to this height in y, about the middle of its shoulders.
 
     A flat frame becomes zeros.
@@ -56,5 +58,5 @@ def standardize(poses: np.ndarray, height: float, axes: int = 2) -> np.ndarray:
     points = poses[..., :axes].astype(np.float64)
     heights = np.ptp(points[..., 1:2], axis=1, keepdims=True)
     heights[heights <= FLAT * np.abs(points).max((1, 2), keepdims=True)] = np.inf
-    scaled = (points - points[:, SHOULDERS].mean(1, keepdims=True)) * (height / heights)
+    scaled = (points - points[:, graph.shoulders].mean(1, keepdims=True)) * (height / heights)
     return np.concatenate([scaled, poses[..., axes:]], -1, dtype=np.float32)

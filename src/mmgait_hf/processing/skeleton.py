@@ -1,10 +1,11 @@
-"""The COCO-17 skeleton: which joints belong together, and how far apart they are."""
+"""The skeletons of pose models: which joints belong together, and how far apart they are. Bare names are COCO's."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from mmgait_hf.modalities import NUM_JOINTS
+from mmgait_hf.modalities import H36M_CHAINS, NUM_JOINTS
 
 Joints = tuple[int, ...]
 
@@ -32,10 +33,28 @@ _CHAINS = (
 )
 
 
-def adjacency(max_hops: int, joints: Joints = WHOLE_BODY) -> np.ndarray:
+class JointGraph(NamedTuple):
+    """What bones, mirroring and normalisation need to know of a joint order."""
+
+    shoulders: list[int]
+    other_side: np.ndarray
+    parents: np.ndarray
+    chains: tuple[Joints, ...]
+
+
+COCO = JointGraph(SHOULDERS, OTHER_SIDE, PARENTS, _CHAINS)
+H36M = JointGraph(
+    shoulders=[11, 14],
+    other_side=np.array([0, 4, 5, 6, 1, 2, 3, 7, 8, 9, 10, 14, 15, 16, 11, 12, 13]),
+    parents=np.array([0, 0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15]),
+    chains=H36M_CHAINS,
+)
+
+
+def adjacency(max_hops: int, joints: Joints = WHOLE_BODY, graph: JointGraph = COCO) -> np.ndarray:
     """``[hops, source, target]``: the joints at each distance, weighted so that a target's sources add up to 1."""
     links = np.eye(NUM_JOINTS, dtype=bool)
-    for chain in _CHAINS:
+    for chain in graph.chains:
         links[chain[:-1], chain[1:]] = links[chain[1:], chain[:-1]] = True
     links = links[np.ix_(joints, joints)]
     within = np.stack([np.linalg.matrix_power(links, hops) for hops in range(max_hops + 1)]).astype(np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmgait_hf.sensors.align import Box, crop_person
 from mmgait_hf.sensors.depth import crop_depth
-from mmgait_hf.sensors.events import EventCamera, draw_events
+from mmgait_hf.sensors.events import EventCamera, crop_events
 from mmgait_hf.sensors.heatmap import draw_heatmaps
 from mmgait_hf.simulation import masks, poses
 from mmgait_hf.simulation.person import STANDARD_HEIGHT
@@ -18,6 +18,7 @@ from mmgait_hf.simulation.scene import Scene
 _PERSON_PIXELS = (90, 125)
 """The range of a standard person's height in the rendered frames, where they come nearest."""
 _HIDDEN_BEHIND = 0.14
+_HALL_METRES = 50
 
 
 def channels_first(images: Iterable[np.ndarray]) -> np.ndarray:
@@ -51,16 +52,14 @@ class Camera:
         ]
 
     @cached_property
-    def room_depth(self) -> tuple[np.ndarray, np.ndarray]:
-        """Over the whole field of view: the depth of the empty room, and where it is floor rather than wall."""
+    def floor_depth(self) -> np.ndarray:
+        """Over the whole field of view, the depth of an endless floor."""
         field, _ = self.sight.field()
         right, _, down = self.sight.grid.rays(field.left + np.arange(field.width), field.top + np.arange(field.height))
         fall = -(
             self.viewpoint.axes[0, 2] * right + self.viewpoint.axes[1, 2] * down[:, None] + self.viewpoint.axes[2, 2]
         )
-        floor = self.viewpoint.height / fall.clip(1e-6)
-        wall = self.viewpoint.motion.point("pelvis")[:, 2].max() + self.rng("wall").uniform(1.5, 4)
-        return np.minimum(floor, wall).astype(np.float32), floor < wall
+        return self.viewpoint.height / fall.clip(1e-6)
 
     def photograph(self, room: np.ndarray, reflectance: np.ndarray, ambient: float) -> np.ndarray:
         """Shade the walker in front of the ``room`` picture, and add the sensor's noise."""
@@ -75,7 +74,8 @@ class Camera:
 
     def paint_room(self, darkest: float, brightest: float, channels: int) -> np.ndarray:
         """A wall and a floor in random shades, unevenly lit."""
-        rng, (_, is_floor) = self.rng("room"), self.room_depth
+        wall = self.viewpoint.motion.point("pelvis")[:, 2].max() + self.rng("wall").uniform(1.5, 4)
+        rng, is_floor = self.rng("room"), self.floor_depth < wall
         shades = rng.uniform(darkest, brightest, (2, 1)) * rng.uniform(0.88, 1, (2, channels))
         patches = cv2.resize(rng.uniform(0.85, 1, (4, 8)).astype(np.float32), is_floor.shape[::-1])
         return (shades.astype(np.float32).take(is_floor.view(np.uint8), axis=0) * patches[..., None]).astype(np.uint8)
@@ -127,12 +127,13 @@ class ColourCamera(Camera):
 
         camera = EventCamera(whole_frame(0), threshold=self.rng("events").uniform(0.15, 0.25))
         counts = (windows[index].cut(camera.see(whole_frame(index))) for index in range(1, len(windows)))
-        return channels_first(map(crop_person, map(draw_events, counts), self.boxes[1:]))
+        return channels_first(map(crop_events, counts, self.boxes[1:]))
 
     def depth(self) -> np.ndarray:
-        """Stereo depth: its error grows with distance, and a few pixels find no match."""
+        """Stereo depth: its error grows with distance, and a few pixels find no match. As in MMGait, no wall shows."""
         sight, rng = self.sight, self.rng("depth")
-        frames = np.minimum(sight.depth, [window.cut(self.room_depth[0]) for window in sight.field()[1]])
+        hall = np.minimum(self.floor_depth, _HALL_METRES).astype(np.float32)
+        frames = np.minimum(sight.depth, [window.cut(hall) for window in sight.field()[1]])
         chance = rng.random(frames.shape, np.float32)
         frames += (chance - 0.5) * 0.0012 * frames**2
         frames *= chance > 0.01
@@ -153,7 +154,7 @@ class ColourCamera(Camera):
         return self._poses_2d
 
     def poses_3d(self) -> np.ndarray:
-        return poses.estimate_3d(self.keypoints, self.rng("pose3d"))
+        return poses.estimate_3d(poses.true_joints(self.scene.person.body, self.viewpoint.motion), self.rng("pose3d"))
 
     def heatmaps(self) -> np.ndarray:
         return draw_heatmaps(self._poses_2d)

@@ -21,7 +21,7 @@ from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.modalities import STREAMS, Recording, Walk
 from mmgait_hf.simulation.simulator import CONDITIONS, Simulator, stream_names
 
-SIMULATOR_VERSION = 1
+SIMULATOR_VERSION = 2
 """Raised whenever the same settings give other data, so that an older folder is never taken for up to date."""
 _LAYOUTS = ("dataset", "release")
 _PARTITION, _SOURCE = "partition.json", "data_source.json"

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.sensors.align import Box
 from mmgait_hf.simulation.figure import Figure
 from mmgait_hf.simulation.motion import Motion
@@ -93,14 +93,14 @@ def _bounds(figure: Figure, starts: np.ndarray, axes: np.ndarray, grid: Grid) ->
     return np.ceil((places - reach).min(0) - 0.25).astype(int), np.ceil((places + reach).max(0) + 0.25).astype(int)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _enter(a: float, half_b: float, c: float) -> float:
     """Where a ray enters a quadric, or NaN if it misses."""
     discriminant = half_b * half_b - a * c
     return (-half_b - np.sqrt(discriminant)) / a if discriminant >= 0 else np.nan
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _cast(
     images: tuple[np.ndarray, ...],
     rays: tuple[np.ndarray, ...],

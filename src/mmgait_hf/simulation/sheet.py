@@ -10,7 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.files import needing_room, write_unless_taken
-from mmgait_hf.modalities import STREAMS, Recording, Stream, Walk
+from mmgait_hf.modalities import H36M_CHAINS, STREAMS, Recording, Stream, Walk
+from mmgait_hf.sensors.conventions import detect_conventions
 from mmgait_hf.sensors.heatmap import LIMBS
 from mmgait_hf.simulation.simulator import Simulator
 
@@ -56,9 +57,9 @@ def _lay_out(rows: list[Row]) -> Image.Image:
     return Image.fromarray(np.vstack(strips))
 
 
-def draw_tile(stream: Stream, recording: Recording) -> np.ndarray:
-    """The middle frame of any stream as an RGB square."""
-    frame = recording[len(recording) // 2]
+def draw_tile(stream: Stream, recording: Recording, index: int | None = None) -> np.ndarray:
+    """One frame of any stream, by default the middle one, as an RGB square."""
+    frame = recording[len(recording) // 2 if index is None else index]
     if stream.kind == "image":
         planes = frame.reshape(-1, *frame.shape[-2:])
         image = planes[np.minimum([0, 1, 2], len(planes) - 1)].transpose(1, 2, 0)
@@ -68,7 +69,9 @@ def draw_tile(stream: Stream, recording: Recording) -> np.ndarray:
     points = np.rint((flat - middle) / np.ptp(flat[:, 1]) * 0.92 * _TILE + _TILE / 2).astype(np.int32)
     tile = np.zeros((_TILE, _TILE, 3), np.uint8)
     if stream.kind == "pose":
-        cv2.polylines(tile, list(points[LIMBS]), False, (120, 220, 255), 1, cv2.LINE_AA)
+        is_h36m = detect_conventions(stream.name, recording).get(stream.name) == "h36m17"
+        lines = [points[list(chain)] for chain in (H36M_CHAINS if is_h36m else LIMBS)]
+        cv2.polylines(tile, lines, False, (120, 220, 255), 1, cv2.LINE_AA)
     else:
         tile[*points.clip(0, _TILE - 1).T[::-1]] = 255
     return tile

@@ -7,15 +7,16 @@ from typing import Any
 
 from torch import Tensor
 
+from mmgait_hf.hub.provenance import ancestry_entries
 from mmgait_hf.interop.onnx.walk_model import WalkModel
 from mmgait_hf.modalities import NUM_JOINTS, Stream, get_stream, streams_of
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.omnigait_any.processing_omnigait_any import OmniGaitAnyProcessor
 from mmgait_hf.processing.poses import FLAT, PoseProcessor
 from mmgait_hf.processing.processor import GaitProcessor
-from mmgait_hf.processing.skeleton import SHOULDERS
+from mmgait_hf.sensors.conventions import describe_conventions, of_streams
 
-ONNX_FORMAT_VERSION = 1
+ONNX_FORMAT_VERSION = 2
 METADATA_KEY = "mmgait"
 
 DISTANCES = {
@@ -28,7 +29,7 @@ STEPS = {
     "middle_frames": "Keep {value} frames, from frame max(frames - {value}, 0) // 2.",
     "fill_gaps": "In each frame, joint by joint in order, replace one whose x is 0 with the frame's current mean x "
     "and y, and 0 as its third value.",
-    "body_height": f"In each frame, subtract the mean of joints {SHOULDERS[0]} and {SHOULDERS[1]} "
+    "body_height": "In each frame, subtract the mean of joints {origin[0]} and {origin[1]} "
     "from the first {axes} values of every joint, and multiply them by {value} / (max y - min y), "
     f"or by 0 if that height is at most {FLAT} of the largest of them in magnitude.",
     "processor": "This model has preprocessing of its own, which only {value} can do.",
@@ -48,7 +49,7 @@ def describe(model: WalkModel, processor: GaitProcessor, walk: Sequence[Tensor])
         "exported_by": f"mmgait-hf {version('mmgait-hf')}",
         "model_type": config.model_type,
         "model_digest": model_digest(model.model, processor),
-        "data_source": config.data_source,
+        **ancestry_entries(config.trained_on),
         "inputs": {
             name: _describe_input(get_stream(name), processor, frames)
             for name, frames in zip(model.streams, walk, strict=True)
@@ -80,10 +81,12 @@ def _describe_input(stream: Stream, processor: GaitProcessor, frames: Tensor) ->
         inside = "Scaling and normalising the values, and everything after it."
     else:
         axes = ["frames", "joints", "values"]
-        content = f"{NUM_JOINTS} COCO joints as (x, y, {'confidence' if stream.name == 'pose2d' else 'z'})"
+        content = f"{NUM_JOINTS} joints as (x, y, {'confidence' if stream.name == 'pose2d' else 'z'})"
         inside = "Bones, velocities, angles and test-time augmentation where the model uses them, and everything after."
+    conventions = of_streams(processor.known_conventions, [stream.name])
     return {
-        "content": f"{stream.title}: {content}",
+        "content": "; ".join(filter(None, [f"{stream.title}: {content}", describe_conventions(conventions)])),
+        "conventions": conventions,
         "dtype": str(frames.numpy().dtype),
         "axes": axes,
         "shape": [None, *frames.shape[1:]],
@@ -95,14 +98,14 @@ def _describe_input(stream: Stream, processor: GaitProcessor, frames: Tensor) ->
 def list_steps(stream: Stream, processor: GaitProcessor) -> list[dict[str, Any]]:
     """What the processor does to a stream, in order: each step's name, its values, and a sentence."""
     settings = {name: getattr(processor, name, None) for name in STEPS_BY_KIND[stream.kind]}
-    axes = 2
+    details: dict[str, Any] = {"axes": 2, "origin": processor.joint_graph(stream.name).shoulders}
     if type(processor) not in DESCRIBED_PROCESSORS:
         settings = {"processor": type(processor).__name__}
     elif isinstance(processor, OmniGaitAnyProcessor) and stream.kind == "pose":
-        settings["body_height"], axes = 1, 3 if stream.name == "pose3d" else 2
+        settings["body_height"], details["axes"] = 1, 3 if stream.name == "pose3d" else 2
     return [
-        {"step": name, "value": value, "do": STEPS[name].format(value=value, axes=axes)}
-        | ({"axes": axes} if name == "body_height" else {})
+        {"step": name, "value": value, "do": STEPS[name].format(value=value, **details)}
+        | (details if name == "body_height" else {})
         for name, value in settings.items()
         if value
     ]

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from mmgait_hf.modalities import NUM_JOINTS
 from mmgait_hf.models.layers.joints import normalize_joints
-from mmgait_hf.models.layers.resgcn import GraphConv
+from mmgait_hf.models.layers.resgcn import RINGS, GraphConv
 from mmgait_hf.processing.packed import Packed
 from mmgait_hf.processing.pose_features import bones
+from mmgait_hf.processing.skeleton import JointGraph, adjacency
 
 JOINT_FEATURES = 6
 # Scales the trusts, so that they leave their even start as fast as the layers before them learn.
@@ -20,13 +21,17 @@ TRUST_GAIN = 5.0
 class JointEncoder(nn.Module):
     """GaitGraph's convolutions over the skeleton, on all three values of each joint and of its bone."""
 
-    def __init__(self, channels: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], graph: JointGraph) -> None:
         super().__init__()
+        self.graph = graph
         self.norm = nn.BatchNorm1d(NUM_JOINTS * JOINT_FEATURES)
-        self.layers = nn.Sequential(*(GraphConv(*widths) for widths in pairwise([JOINT_FEATURES, *channels])))
+        convolutions = [GraphConv(*widths) for widths in pairwise([JOINT_FEATURES, *channels])]
+        for convolution in convolutions:
+            convolution.adjacency = adjacency(RINGS, graph=graph)
+        self.layers = nn.Sequential(*convolutions)
 
     def forward(self, poses: Packed) -> Packed:
-        features = torch.cat([poses.values, bones(poses.values)], 2).to(self.norm.weight.dtype)
+        features = torch.cat([poses.values, bones(poses.values, self.graph)], 2).to(self.norm.weight.dtype)
         return self.layers(poses.with_values(normalize_joints(self.norm, features)))
 
 

@@ -48,7 +48,8 @@ class OmniGaitAnyModel(ImageModel):
             self.backbone = build_backbone(config)
         stages = config.point_channels, config.centres, config.radii, config.neighbours, config.point_channels[-1]
         self.points = nn.ModuleDict({name: PointEncoder(*stages, config.height_bins) for name in clouds})
-        self.joints = nn.ModuleDict({name: JointEncoder(config.joint_channels) for name in poses})
+        graph_of = config.make_processor().joint_graph
+        self.joints = nn.ModuleDict({name: JointEncoder(config.joint_channels, graph_of(name)) for name in poses})
         widths = (
             dict.fromkeys(images, config.num_parts * config.out_channels)
             | dict.fromkeys(clouds, sum(config.height_bins) * config.point_channels[-1])

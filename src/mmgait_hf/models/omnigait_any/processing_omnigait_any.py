@@ -50,5 +50,5 @@ class OmniGaitAnyProcessor(GaitProcessor):
             return prepare_clouds(stream, walk, self.num_points, rng)
         frames = super().prepare(stream, walk, rng)
         if stream.kind == "pose":  # the third value of a 2D pose is a confidence
-            return standardize(frames, height=1, axes=3 if stream.name == "pose3d" else 2)
+            return standardize(frames, 1, 3 if stream.name == "pose3d" else 2, self.joint_graph(stream.name))
         return frames
