@@ -11,10 +11,13 @@ from mmgait_hf.extraction.options import CloudOptions
 from mmgait_hf.extraction.scans import Scan, read_scans, scan_role
 from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.take import Take, Track
+from mmgait_hf.modalities import STREAMS
 from mmgait_hf.sensors.clock import spread
-from mmgait_hf.sensors.clouds import Clutter, Floor, find_clusters, find_passes, heading, inside
+from mmgait_hf.sensors.clouds import Clutter, Floor, apparent_width, find_clusters, find_passes, heading, inside
 from mmgait_hf.sensors.extras import SetupError
+from mmgait_hf.sensors.plausibility.clouds import check_clouds
 from mmgait_hf.sensors.projection import project_cloud
+from mmgait_hf.sensors.scan_lines import fill_scan_lines, scan_pattern
 from mmgait_hf.sensors.space import BODY_HEIGHTS, implausible, to_z_up
 from mmgait_hf.sensors.tracking import Sighting, Trail, follow
 
@@ -22,6 +25,10 @@ _SAMPLES = 40
 _PLAUSIBLE_RANGE = (0.3, 80)
 _FOOTPRINT = np.array([-0.5, -0.5, 0.5, 0.5])
 _LEAST_MOVEMENT = 0.8
+_NARROWEST_BODY = 0.25
+_UNREADABLE = "unreadable scans"
+_IMPLAUSIBLE = "tracks of an implausible size"
+_STANDING = "tracks of somebody who stays in one place; --keep-standing keeps them"
 
 
 class Ranger(Take[CloudOptions]):
@@ -39,26 +46,37 @@ class Ranger(Take[CloudOptions]):
     heights: ClassVar[tuple[float, float]]
     """Of a person's points in a typical frame."""
     sees_floor: ClassVar[bool]
+    has_scan_lines: ClassVar[bool]
     splits: ClassVar[bool]
 
     def __init__(self, source: Source, options: CloudOptions) -> None:
         super().__init__(source, options)
-        self._scans, self.restarts = read_scans(source, options)
+        self._scans, self.restarts = read_scans(source, self.sensor, options, self.tally)
         self._axes = to_z_up(options.units, options.up)
         self._misfit: str | None = None
+        self._fault: str | None = None
         self._floor: Floor | None = None
         samples: list[np.ndarray] = []
+        has_elevation = False
         for _, scan in spread(self._scans, _SAMPLES):
             if len(points := self._read(scan)):
                 if not samples:
                     self._check_range(points)
-                    self._floor = Floor(points, options.roi) if self.sees_floor else None
+                    self._floor, level = Floor(points, options.roi) if self.sees_floor else None, points[0, 2]
+                has_elevation |= bool((points[:, 2] != level).any())
                 samples.append(self._cut(points))
         if not samples:
-            self._scans[0][1]()  # if it is unreadable, this says why
-            raise MMGaitError("has no points")
-        self.left_out.clear()
+            raise MMGaitError(self._fault or "has no points")
+        if not has_elevation:
+            raise MMGaitError(
+                f"has no elevation: every {options.up[-1]} is {level / self._axes[:, 2].sum() + 0:g}. A gait needs "
+                "each point's height, so record with a sensor, and a mode, that measure it"
+            )
+        del self.left_out[_UNREADABLE]
         self._clutter = Clutter(samples, self.clutter_cell)
+        if self.has_scan_lines or options.keep_standing:
+            people = [np.array([points[:, :2].mean(0) for points in self._clusters(scan)]) for scan in samples]
+            self._clutter.spare(people, options.keep_standing)
 
     @classmethod
     def role_of(cls, path: Path, options: CloudOptions) -> Role:
@@ -77,7 +95,8 @@ class Ranger(Take[CloudOptions]):
             centres = np.array([points.mean(0) for points in clouds])
             if not self._is_walker(clouds, centres):
                 continue
-            if not (self.splits if self.options.split is None else self.options.split):
+            splits = self.splits and not self.options.keep_standing
+            if not (splits if self.options.split is None else self.options.split):
                 yield from self._draw(trail)
                 continue
             passes = find_passes(centres[:, :2])
@@ -86,32 +105,38 @@ class Ranger(Take[CloudOptions]):
                 yield from self._draw(trail[span], view=heading(centres[span, :2]))
 
     def nobody(self) -> MMGaitError:
-        if self._misfit is None:
-            return super().nobody()
-        return MMGaitError(f"Nobody was found. {implausible(self._misfit, self.options.units, self.options.up)}")
+        if self._fault and self.left_out[_UNREADABLE] > len(self._scans) / 2:
+            return MMGaitError(f"has mostly unreadable scans, such as {self._fault}")
+        return MMGaitError(f"Nobody was found. {self._misfit}") if self._misfit else super().nobody()
 
     def _read(self, scan: Scan) -> np.ndarray:
         try:
             return scan() @ self._axes
         except SetupError:
             raise
-        except MMGaitError:
-            self.left_out["unreadable scans"] += 1
+        except MMGaitError as error:
+            self.left_out[_UNREADABLE] += 1
+            self._fault = str(error)
             return np.empty((0, 3), np.float32)
 
     def _check_range(self, points: np.ndarray) -> None:
         distance = np.median(np.linalg.norm(points, axis=1))
         if not _PLAUSIBLE_RANGE[0] <= distance <= _PLAUSIBLE_RANGE[1]:
             finding = f"the scene is {np.ptp(points[:, 2]):.4g} m tall and {distance:.4g} m away"
-            raise implausible(finding, self.options.units, self.options.up)
+            raise self._implausible(finding)
+
+    def _implausible(self, finding: str) -> MMGaitError:
+        return implausible(finding, self.options.units, self.options.up, self.heights)
 
     def _cut(self, points: np.ndarray) -> np.ndarray:
         points = inside(points, self.options.roi)
         return self._floor.remove(points) if self._floor else points
 
+    def _clusters(self, points: np.ndarray) -> list[np.ndarray]:
+        return find_clusters(self._clutter.remove(points), self.reach, self.fewest_points)
+
     def _sightings(self, scan: Scan) -> list[Sighting]:
-        moving = self._clutter.remove(self._cut(self._read(scan)))
-        clusters = find_clusters(moving, self.reach, self.fewest_points)
+        clusters = self._clusters(self._cut(self._read(scan)))
         self.left_out["frames without anybody"] += not clusters
         return [
             Sighting(np.tile(points[:, :2].mean(0), 2) + _FOOTPRINT, {"points": points}.copy) for points in clusters
@@ -119,32 +144,48 @@ class Ranger(Take[CloudOptions]):
 
     def _is_walker(self, clouds: list[np.ndarray], centres: np.ndarray) -> bool:
         low, high = np.percentile(centres, (5, 95), axis=0)
-        if np.linalg.norm(high - low) < _LEAST_MOVEMENT:
-            self.left_out["tracks that never moved"] += 1
-            return False
         height = np.median([np.ptp(points[:, 2]) for points in clouds])
+        is_upright = self.heights[0] <= height <= self.heights[1]
+        is_long = len(clouds) >= self.options.min_frames
+        if np.linalg.norm(high - low) < _LEAST_MOVEMENT:
+            # A strip of wall that a walker uncovers is as tall as a body, but not as wide.
+            is_body = is_upright and is_long and np.median(list(map(apparent_width, clouds))) >= _NARROWEST_BODY
+            if is_body and self.options.keep_standing:
+                return True
+            self.left_out[_STANDING if is_body else "tracks that never moved"] += 1
+            return False
         climb, travel = high[2] - low[2], np.linalg.norm((high - low)[:2])
-        if self.heights[0] <= height <= self.heights[1] and climb < travel:
+        if is_upright and climb < travel:
             return True
-        self.left_out["tracks of an implausible height"] += 1
-        if len(clouds) >= self.options.min_frames:
-            self._misfit = f"what moves is {height:.2f} m tall" + f" and climbs {climb:.1f} m" * bool(climb >= travel)
+        self.left_out[_IMPLAUSIBLE] += 1
+        if is_long:
+            finding = f"what moves is {height:.2f} m tall" + f" and climbs {climb:.1f} m" * bool(climb >= travel)
+            self._misfit = str(self._implausible(finding))
         return False
 
     def _draw(self, trail: Trail, view: str | None = None) -> Iterator[Track]:
         cloud, image = self.offered(self.options)
-        for frame in trail.frames:
-            frame[cloud] = frame["points"]
+        try:
+            clouds, changes = check_clouds(STREAMS[cloud], [frame["points"] for frame in trail.frames])
+        except MMGaitError:
+            self.left_out[_IMPLAUSIBLE] += 1
+            spans = np.median([np.ptp(frame["points"], axis=0) for frame in trail.frames], axis=0)
+            self._misfit = str(self._implausible("what moves spans {:.2f} x {:.2f} x {:.2f} m".format(*spans)))
+            return iter(())
+        self.changed.update(f"tracks: {change}" for change in changes)
+        pattern = scan_pattern(clouds) if self.has_scan_lines and image in self.wanted else None
+        for frame, points in zip(trail.frames, clouds, strict=True):
+            frame[cloud] = points
             if image in self.wanted:
-                frame[image] = project_cloud(frame["points"])
-        return self.tracks_of(trail, view=view, evidence=sum(len(frame[cloud]) for frame in trail.frames))
+                frame[image] = project_cloud(points if pattern is None else fill_scan_lines(points, pattern))
+        return self.tracks_of(trail, view=view, evidence=sum(map(len, clouds)))
 
 
 class Lidar(Ranger):
     sensor = "lidar"
     clutter_cell, reach, fewest_points = 0.05, 0.25, 10
     heights = BODY_HEIGHTS
-    sees_floor, splits = True, False
+    sees_floor, has_scan_lines, splits = True, True, False
 
 
 class Radar(Ranger):
@@ -153,4 +194,4 @@ class Radar(Ranger):
     sensor = "radar"
     clutter_cell, reach, fewest_points = 0.15, 0.4, 4
     heights = (0.3, 3.5)
-    sees_floor, splits = False, True
+    sees_floor, has_scan_lines, splits = False, False, True

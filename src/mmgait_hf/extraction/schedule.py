@@ -1,22 +1,19 @@
 """Sensors share no clock, so two tables cut them into the same walks: when each recording began, and each walk."""
 
-import math
-import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.extraction.schedule_times import Cell, read_times
 from mmgait_hf.extraction.sources import check_walk
 from mmgait_hf.extraction.tables import Table
 from mmgait_hf.modalities import FRAME_RATE, Walk
 
 T = TypeVar("T")
-
-_TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 
 
 class Slot(NamedTuple):
@@ -29,20 +26,26 @@ class Schedule:
     """Without a table of ``starts``, every recording begins at 0 seconds."""
 
     def __init__(self, walks: Path, starts: Path | None) -> None:
-        self._forms = {} if starts else {"seconds": "0 (there is no --starts)"}
+        walk_rows = _read(walks, "--walks", (*Walk._fields, "start", "end"))
+        start_rows = _read(starts, "--starts", ("recording", "start")) if starts else []
+        walk_times, start_times = read_times(
+            [Cell(text, where) for where, cells in walk_rows for text in cells[-2:]],
+            [Cell(start, where) for where, (_, start) in start_rows] if starts else None,
+        )
         self.slots = sorted(
-            Slot(self._seconds(start, where), self._seconds(end, where), check_walk(Walk(*names), where))
-            for where, (*names, start, end) in _read(walks, "--walks", (*Walk._fields, "start", "end"))
+            Slot(start, end, check_walk(Walk(*map(_composed, cells[:-2])), where))
+            for (where, cells), start, end in zip(walk_rows, walk_times[::2], walk_times[1::2], strict=True)
         )
         _check_slots(self.slots, walks)
-        self._table, self._starts = starts, dict[Path, float]()
-        for where, (name, start) in _read(starts, "--starts", ("recording", "start")) if starts else ():
-            path, seconds = (starts or walks).parent / name.replace("\\", "/"), self._seconds(start, where)
-            if self._starts.setdefault(path.resolve(), seconds) != seconds:
+        self._table, self._starts = starts, dict[str, float]()
+        for (where, (name, _)), seconds in zip(start_rows, start_times, strict=True):
+            if not name or "\0" in name:
+                raise MMGaitError(f"{where} has the recording {name!r}. Write its path from the table's folder.")
+            if self._starts.setdefault(_key((starts or walks).parent / name.replace("\\", "/")), seconds) != seconds:
                 raise MMGaitError(f"{where} gives {name!r} a second start. Keep one row for each recording.")
 
     def start_of(self, recording: Path, default: float | None = None) -> float:
-        start = self._starts.get(recording.resolve(), default) if self._table else 0.0
+        start = self._starts.get(_key(recording), default) if self._table else 0.0
         if start is None:
             raise MMGaitError(f"has no row in {self._table}. Add one, with its path from that table's folder")
         return start
@@ -57,37 +60,23 @@ class Schedule:
 
         return ((walk, group) for walk, group in groupby(frames, walk_at) if walk)
 
-    def _seconds(self, text: str, where: str) -> float:
-        try:
-            form, seconds = _parse_time(text.replace(",", "."))
-        except ValueError:
-            raise MMGaitError(
-                f"{where} has the time {text!r}. Write seconds (12.5), a time of day (14:03:12.5), "
-                "or an ISO date and time (2026-05-01 14:03:12.5)."
-            ) from None
-        self._forms.setdefault(form, f"{text!r} ({where})")
-        if len(self._forms) > 1:
-            raise MMGaitError(f"The times {' and '.join(self._forms.values())} are on different clocks. Use one form.")
-        return seconds
+
+def _composed(text: str) -> str:
+    """macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", text)
 
 
-def _parse_time(text: str) -> tuple[str, float]:
-    if match := _TIME_OF_DAY.fullmatch(text):
-        hours, minutes, seconds = map(float, match.groups())
-        return "time of day", 3600 * hours + 60 * minutes + seconds
-    if ":" in text:
-        moment = datetime.fromisoformat(text)
-        return "zoned date" if moment.tzinfo else "date", moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if not math.isfinite(float(text)):
-        raise ValueError(text)
-    return "seconds", float(text)
+def _key(path: Path) -> str:
+    return _composed(str(path.resolve()))
 
 
 def _read(path: Path, option: str, columns: Sequence[str]) -> list[tuple[str, list[str]]]:
     if not path.is_file():
         raise MMGaitError(f"{option} {path} is not a file. Name a CSV table with the columns {', '.join(columns)}.")
     try:
-        return [(f"{path} line {line}", cells) for line, cells in Table(path, columns).rows(columns)]
+        if not (rows := list(Table(path, columns).rows(columns))):
+            raise MMGaitError("has no rows under its header")
+        return [(f"{path} line {line}", cells) for line, cells in rows]
     except MMGaitError as error:
         raise MMGaitError(f"{option} {path} {error}.") from error
 

@@ -17,6 +17,9 @@ Region = tuple[float, float, float, float, float, float]
 _FLOOR_CLEARANCE = 0.03
 _SMALLEST_FLOOR = 1.5
 _FEWEST_SAMPLES = 10
+_BODY_RADIUS = 0.45
+_LINGERING, _STEADY = 0.4, 0.8
+"""Shares of the sample scans: in which somebody is near a cell, and in which furniture is hit."""
 _NEIGHBOURS = np.array(list(product((-1, 0, 1), repeat=3)))
 _KEY = np.array([1 << 42, 1 << 21, 1])
 _TURN_METRES = 0.7
@@ -55,9 +58,25 @@ class Clutter:
 
     def __init__(self, samples: Sequence[np.ndarray], cell: float) -> None:
         self._cell = cell
-        cells, hits = np.unique(np.concatenate([np.unique(self._keys(scan)) for scan in samples]), return_counts=True)
-        still = cells[hits >= max(len(samples) / 2, _FEWEST_SAMPLES)]
-        self._still = np.unique(np.append(still[:, None] + _NEIGHBOURS @ _KEY, np.iinfo(np.int64).max))
+        firsts = [scan[np.unique(self._keys(scan), return_index=True)[1]] for scan in samples]
+        points = np.concatenate(firsts)
+        _, first, hits = np.unique(self._keys(points), return_index=True, return_counts=True)
+        is_still = hits >= max(len(samples) / 2, _FEWEST_SAMPLES)
+        self._points, self._shares = points[first[is_still]], hits[is_still] / len(samples)
+        self._mark(self._points)
+
+    def spare(self, people: Sequence[np.ndarray], even_if_steady: bool) -> None:
+        """Somebody who lingers is no furniture. ``people`` has the (x, y) of whatever moves in each sample scan."""
+        visits = np.zeros(len(self._points))
+        for places in filter(len, people):
+            visits += np.any(
+                [np.linalg.norm(self._points[:, :2] - place, axis=1) < _BODY_RADIUS for place in places], 0
+            )
+        is_body = (visits >= _LINGERING * len(people)) & (even_if_steady | (self._shares < _STEADY))
+        self._mark(self._points[~is_body])
+
+    def _mark(self, points: np.ndarray) -> None:
+        self._still = np.unique(np.append(self._keys(points)[:, None] + _NEIGHBOURS @ _KEY, np.iinfo(np.int64).max))
 
     def remove(self, points: np.ndarray) -> np.ndarray:
         keys = self._keys(points)
@@ -78,6 +97,12 @@ def find_clusters(points: np.ndarray, reach: float, fewest: int) -> list[np.ndar
     dbscan = require("sklearn.cluster", "clouds").DBSCAN(reach, min_samples=fewest, algorithm="kd_tree")
     labels = dbscan.fit_predict(flattened[first], sample_weight=weights)[cell_of]
     return [points[labels == label] for label in range(labels.max() + 1)]
+
+
+def apparent_width(points: np.ndarray) -> float:
+    """Metres across the sensor's line of sight."""
+    x, y = points[:, :2].mean(0)
+    return float(np.ptp(points[:, :2] @ (-y, x)) / (np.hypot(x, y) or 1))
 
 
 def find_passes(path: np.ndarray) -> list[slice]:

@@ -4,11 +4,11 @@ That convention is a scatter plot of azimuth against elevation. The constants he
 """
 
 import cv2
-import numba
 import numpy as np
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import FRAME_SIZE
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.sensors.align import BLANK_SUM, centre_square
 
 _COLUMNS_PER_DEGREE = 0.77 / 0.19188
@@ -81,7 +81,7 @@ def _scale_patch(patch: np.ndarray, left: int, size: int) -> np.ndarray:
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _draw_dots(
     image: np.ndarray, xs: np.ndarray, ys: np.ndarray, values: np.ndarray, colours: np.ndarray, coverage: np.ndarray
 ) -> None:

@@ -21,9 +21,9 @@ def to_z_up(units: Units, up: Axis) -> np.ndarray:
     return (np.column_stack(columns) * METRES[units]).astype(np.float32)
 
 
-def implausible(finding: str, units: Units, up: Axis) -> MMGaitError:
+def implausible(finding: str, units: Units, up: Axis, heights: tuple[float, float] = BODY_HEIGHTS) -> MMGaitError:
     """The error for coordinates that cannot be a person's."""
     return MMGaitError(
-        f"Read with --units {units} and --up {up}, {finding}, but a body is {BODY_HEIGHTS[0]} to {BODY_HEIGHTS[1]} m "
+        f"Read with --units {units} and --up {up}, {finding}, but a body is {heights[0]} to {heights[1]} m "
         f"tall. State the file's --units ({', '.join(METRES)}) and the axis that points --up (x, y, z, -x, -y, -z)."
     )
