@@ -5,7 +5,7 @@ from typing import NamedTuple, cast, get_args
 
 import numpy as np
 
-from mmgait_hf.sensors.skeletons import SKELETONS, JointOrder, Skeleton, convert_joints, get_skeleton
+from mmgait_hf.sensors.skeletons import JointOrder, Skeleton, convert_joints, get_skeleton
 from mmgait_hf.sensors.space import BODY_HEIGHTS, METRES, Axis, Units, to_z_up
 
 _SAMPLED_FRAMES = 48
@@ -85,15 +85,17 @@ def shows_trunk_and_legs(points: np.ndarray, skeleton: Skeleton) -> bool:
     return bool(_can_judge(_pairs(_sample(points), skeleton)).any())
 
 
-def is_mirrored(poses: np.ndarray) -> bool:
-    """Whether the knees of 3D Human3.6M poses bend backwards, as with left-handed axes or swapped sides."""
-    pairs = _pairs(_sample(poses), SKELETONS["h36m17"])
-    shoulders, hips, knees, ankles = (_middle(pairs[:, part]) for part in range(4))
-    forward = np.cross((pairs[:, :2, 0] - pairs[:, :2, 1]).sum(1), shoulders - hips)
-    bend = ((knees - (hips + ankles) / 2) * forward).sum(-1)
-    return bool(
-        (bend < -0.03 * np.linalg.norm(forward, axis=-1) * np.linalg.norm(shoulders - hips, axis=-1)).mean() > 0.7
-    )
+def is_mirrored(points: np.ndarray, skeleton: Skeleton) -> bool:
+    """Whether the feet of 3D poses point backwards, as with left-handed axes or swapped sides. Knees are too noisy."""
+    toes = [place for place, joint in enumerate(skeleton.joints) if joint.endswith(("foot", "foot_index", "big_toe"))]
+    if len(toes) != 2:
+        return False
+    points = _sample(points)
+    pairs = _pairs(points, skeleton)
+    forward = np.cross((pairs[:, :2, 0] - pairs[:, :2, 1]).sum(1), _middle(pairs[:, 0]) - _middle(pairs[:, 1]))
+    feet = points[:, toes].mean(1) - _middle(pairs[:, 3])
+    lengths = np.linalg.norm(feet, axis=-1) * np.linalg.norm(forward, axis=-1)
+    return bool(((feet * forward).sum(-1) < -0.1 * lengths - 1e-9).mean() > 0.6)
 
 
 def _sample(points: np.ndarray) -> np.ndarray:

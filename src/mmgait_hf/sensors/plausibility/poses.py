@@ -15,6 +15,7 @@ _FEWEST_PIXELS = 4
 """A body is taller than this in pixels, and shorter in fractions of a picture or in metres."""
 _CONFIDENCES = (-0.1, 1.5)
 """The peak of a network's heatmap can be a little outside 0..1."""
+_STRAY_SHARE = 0.02
 
 
 def check_poses(stream: Stream, poses: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -30,9 +31,9 @@ def check_poses(stream: Stream, poses: np.ndarray) -> tuple[np.ndarray, list[str
         changes.append(f"NaN or infinite joints {'set to zeros' if is_2d else 'filled in from the frames around them'}")
         poses = np.where((np.abs(poses) <= _LARGEST).all(-1, keepdims=True), poses, np.nan)
     if is_2d:
-        poses = check_2d(poses, changes)
-    elif (body := find_body(poses)) and body.height > 10 * _FEWEST_PIXELS and _are_confidences(poses[..., 2]):
-        raise MMGaitError("got pixels and a confidence in place of x, y and z. Pass them as pose2d")
+        poses = check_2d(poses, find_body(poses[..., :2]), changes)
+    elif _are_confidences(poses[..., 2]):
+        check_3d(poses, find_body(poses))
     is_found = (np.abs(poses[..., : 2 if is_2d else 3]) > 0).any((1, 2))
     if is_2d:
         is_found &= (np.abs(poses[..., 2]) > 0).any(1)
@@ -46,29 +47,23 @@ def check_poses(stream: Stream, poses: np.ndarray) -> tuple[np.ndarray, list[str
     return np.ascontiguousarray(poses), changes
 
 
-def check_2d(poses: np.ndarray, changes: list[str], picture_size: tuple[int, int] | None = None) -> np.ndarray:
+def check_2d(
+    poses: np.ndarray, body: Body | None, changes: list[str], picture_size: tuple[int, int] | None = None
+) -> np.ndarray:
     """(poses, 17, 3) as pixels with x right and y down, and a confidence of 0..1. Zeros and NaN are missing joints."""
-    body = find_body(poses[..., :2])
-    if body is None:
-        return poses
-    poses = _in_pixels(poses, body, picture_size, changes)
-    confidence = poses[..., 2][(np.abs(poses[..., :2]) > 0).any(-1)]
-    low, high = float(confidence.min()), float(confidence.max())
-    if low == high == 0:
-        changes.append("confidence 1 given to joints that all had 0")
-        return np.concatenate([poses[..., :2], poses[..., :2].any(-1, keepdims=True)], -1)
-    if _are_confidences(confidence):
-        return poses
-    if high == 2 and np.isin(confidence, (0, 1, 2)).all():
-        changes.append("visibility flags 0, 1 and 2 scaled to confidences 0, 0.5 and 1")
-        return poses / np.float32([1, 1, 2])
-    if low >= 0 and np.median(confidence[confidence > 0]) > 20 and high <= 100 * _CONFIDENCES[1]:
-        changes.append("confidence scaled from 0..100 to 0..1")
-        return poses / np.float32([1, 1, 100])
-    raise MMGaitError(
-        f"has third values from {low:.3g} to {high:.3g}, but a confidence is 0..1. If they are z coordinates, the "
-        "poses are pose3d. If they are logits or other scores, turn them into 0..1 or leave them out"
-    )
+    return _in_pixels(_with_confidence(poses, changes), body, picture_size, changes) if body else poses
+
+
+def check_3d(poses: np.ndarray, body: Body | None) -> None:
+    """Refuse 2D poses that were given as 3D ones."""
+    if body and body.height > 10 * _FEWEST_PIXELS and _are_confidences(poses[..., 2]):
+        raise MMGaitError("has pixels and a confidence in place of x, y and z, so the poses are pose2d")
+
+
+def are_fractions(poses: np.ndarray) -> bool:
+    """Whether x and y lie in a picture whose sides are 1. Estimators place some joints a little outside it."""
+    low, high = np.nanpercentile(poses[..., :2], (10, 90))
+    return bool(low > -0.05 and high < 1.05)
 
 
 def fill_joints(poses: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
@@ -106,6 +101,26 @@ def _one_person(array: np.ndarray, is_2d: bool, changes: list[str]) -> np.ndarra
     return poses
 
 
+def _with_confidence(poses: np.ndarray, changes: list[str]) -> np.ndarray:
+    confidence = poses[..., 2][(np.abs(poses[..., :2]) > 0).any(-1)]
+    low, high = float(confidence.min()), float(confidence.max())
+    if low == high == 0:
+        changes.append("confidence 1 given to joints that all had 0")
+        return np.concatenate([poses[..., :2], poses[..., :2].any(-1, keepdims=True)], -1)
+    if _are_confidences(confidence):
+        return poses
+    if high == 2 and np.isin(confidence, (0, 1, 2)).all():
+        changes.append("visibility flags 0, 1 and 2 scaled to confidences 0, 0.5 and 1")
+        return poses / np.float32([1, 1, 2])
+    if low >= 0 and np.median(confidence[confidence > 0]) > 20 and high <= 100 * _CONFIDENCES[1]:
+        changes.append("confidence scaled from 0..100 to 0..1")
+        return poses / np.float32([1, 1, 100])
+    raise MMGaitError(
+        f"has third values from {low:.3g} to {high:.3g}, but a confidence is 0..1. If they are z coordinates, the "
+        "poses are pose3d. If they are logits or other scores, turn them into 0..1 or leave them out"
+    )
+
+
 def _in_pixels(poses: np.ndarray, body: Body, picture_size: tuple[int, int] | None, changes: list[str]) -> np.ndarray:
     if body.up == "x":
         raise MMGaitError("has people who lie sideways, with the head towards larger x. Turn the poses upright")
@@ -113,8 +128,7 @@ def _in_pixels(poses: np.ndarray, body: Body, picture_size: tuple[int, int] | No
         changes.append("coordinates swapped from (y, x) to (x, y) order")
         poses = poses[..., [1, 0, 2]]
     if body.height < _FEWEST_PIXELS:
-        low, high = np.nanpercentile(poses[..., :2], (5, 95))
-        if low < -0.25 or high > 1.25:
+        if not are_fractions(poses):
             raise MMGaitError(
                 f"has a body {body.height:.2g} units tall, but 2D poses are in pixels. Scale them to pixels"
             )
@@ -139,4 +153,4 @@ def _in_pixels(poses: np.ndarray, body: Body, picture_size: tuple[int, int] | No
 
 
 def _are_confidences(values: np.ndarray) -> bool:
-    return not ((values < _CONFIDENCES[0]) | (values > _CONFIDENCES[1])).any()
+    return bool(((values < _CONFIDENCES[0]) | (values > _CONFIDENCES[1])).sum() <= _STRAY_SHARE * values.size)
