@@ -95,3 +95,18 @@ def test_a_forked_worker_can_still_convolve():
     want = convolution(frames)
     loader = DataLoader([frames], None, num_workers=1, collate_fn=convolution, multiprocessing_context="fork")
     assert_near(next(iter(loader)), want)
+
+
+@pytest.mark.parametrize("stride", [2, 3, (2, 1)])
+@pytest.mark.parametrize("channels", [2, 4, 8, 12, 16, 24])
+def test_a_strided_1x1_convolution_of_few_channels_has_the_right_gradients(channels, stride):
+    """PyTorch's own crashes here: below 8 channels with AVX2, and below 16 with AVX-512."""
+    torch.manual_seed(0)
+    frames = torch.randn(12, channels, 64, 44).contiguous(memory_format=torch.channels_last).requires_grad_()
+    kernel, bias = torch.randn(16, channels, 1, 1, requires_grad=True), torch.randn(16, requires_grad=True)
+    got = convolve_plainly(frames, kernel, bias, stride)
+    want = torch.conv2d(frames.double(), kernel.double(), bias.double(), stride).float()
+    errors, inputs = torch.randn_like(want), (frames, kernel, bias)
+    ours, theirs = ([out, *torch.autograd.grad(out, inputs, errors)] for out in (got, want))
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-2)
+    assert all(maps.is_contiguous(memory_format=torch.channels_last) for maps in ours[:2])

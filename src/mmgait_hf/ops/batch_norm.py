@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor, nn
 
 from mmgait_hf.ops.activation import activate
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.threads import empty_maps, kernel_threads, kernels_apply, pixels_of
 
 MIN_ROW = 256
@@ -91,7 +92,7 @@ class _TrainingBatchNorm(torch.autograd.Function):
         )
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _moments(values: np.ndarray, threads: int) -> np.ndarray:
     sums = np.empty((threads, 2, values.shape[1]))
     for thread in prange(threads):
@@ -107,7 +108,7 @@ def _moments(values: np.ndarray, threads: int) -> np.ndarray:
     return sums
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _normalize(values: np.ndarray, terms: np.ndarray, residual: np.ndarray, slope: np.float32, out: np.ndarray) -> None:
     for row in prange(len(values)):
         for column in range(values.shape[1]):
@@ -117,7 +118,7 @@ def _normalize(values: np.ndarray, terms: np.ndarray, residual: np.ndarray, slop
             out[row, column] = value * slope if value < 0 else value
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _gradient_sums(
     values: np.ndarray, out: np.ndarray, gradient: np.ndarray, slope: float, mean: np.ndarray, threads: int
 ) -> np.ndarray:
@@ -135,7 +136,7 @@ def _gradient_sums(
     return sums
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _input_gradient(
     values: np.ndarray,
     out: np.ndarray,

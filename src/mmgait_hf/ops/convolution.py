@@ -11,8 +11,21 @@ from mmgait_hf.ops import direct, winograd
 from mmgait_hf.ops.activation import activate
 from mmgait_hf.ops.threads import kernels_apply
 
+ONEDNN_BLOCK = 16
+"""How many channels oneDNN takes at once with AVX-512. With AVX2 it is half as many."""
 
-def convolve_plainly(frames: Tensor, kernel: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
+
+def convolve_plainly(
+    frames: Tensor, kernel: Tensor, bias: Tensor | None = None, stride: int | tuple[int, int] = 1
+) -> Tensor:
+    """PyTorch's convolution, padded with zeros to keep the size. Every strided convolution must go through here."""
+    rows, columns = (stride, stride) if isinstance(stride, int) else stride
+    is_strided_1x1 = kernel.shape[2:] == (1, 1) and rows * columns > 1
+    if is_strided_1x1 and frames.is_cpu and kernel.shape[1] % ONEDNN_BLOCK:
+        # With a partial block of channels, oneDNN's backward pass overruns its buffer: it crashes, hangs or gives
+        # wrong gradients (github.com/uxlfoundation/oneDNN/issues/6035). Slicing pixels keeps gradients channels-last.
+        pixels = frames.permute(0, 2, 3, 1)[:, ::rows, ::columns].contiguous()
+        return F.conv2d(pixels.permute(0, 3, 1, 2), kernel, bias)
     return F.conv2d(frames, kernel, bias, stride, padding=(kernel.shape[2] // 2, kernel.shape[3] // 2))
 
 

@@ -7,9 +7,10 @@ and writes to huge pages. The plain version is ``F.conv2d``.
 
 import numpy as np
 from einops import rearrange
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.matmul import LINE, ONE_LINE, finish_pixel, finishing_terms, multiply_panel, panel_lanes
 from mmgait_hf.ops.simd import REGISTER_FLOATS, inner_loop, load, load_scalar, store, zeros
 from mmgait_hf.ops.threads import empty_floats, empty_maps, kernel_threads, pixels_of
@@ -92,7 +93,7 @@ def _finish_block(products, first, count, terms, out):
             finish_pixel(pixel, terms, channel, out, (first + row) * channels + channel)
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _convolve(maps, weights, stride, terms, out, patches, products, width):
     threads, pixels = len(patches), out.size // out.shape[3]
     bias, residual, slope = terms

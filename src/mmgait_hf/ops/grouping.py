@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.neighbours import take_points
 from mmgait_hf.ops.threads import empty_floats, kernel_threads, kernels_apply
 
@@ -53,7 +54,7 @@ class _GroupDifferences(torch.autograd.Function):
         return for_points, for_centres, None
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _subtract(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, pairs: np.ndarray) -> None:
     for frame in prange(len(pairs)):
         for centre in range(pairs.shape[1]):
@@ -63,7 +64,7 @@ def _subtract(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, pair
                     pair[channel] = points[frame, point, channel] - centres[frame, centre, channel]
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _distribute(gradient: np.ndarray, nearest: np.ndarray, for_points: np.ndarray, for_centres: np.ndarray) -> None:
     for frame in prange(len(gradient)):
         for centre in range(gradient.shape[1]):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mmgait_hf.ops import joint_kernels
+from mmgait_hf.ops import convolution, joint_kernels
 from mmgait_hf.ops.matmul import LINE, ROWS, panel_lanes, round_up
 from mmgait_hf.ops.simd import REGISTER_FLOATS
 from mmgait_hf.ops.threads import empty_floats, kernel_threads, kernels_apply
@@ -35,7 +35,7 @@ def convolve_plainly(values: Tensor, lengths: Sequence[int], kernel: Tensor, bia
     reach = kernel.shape[2] // 2
 
     def convolve(walks: Tensor) -> Tensor:
-        convolved = F.conv2d(walks.permute(0, 3, 1, 2), kernel[..., None], bias, (stride, 1), (reach, 0))
+        convolved = convolution.convolve_plainly(walks.permute(0, 3, 1, 2), kernel[..., None], bias, (stride, 1))
         return convolved.permute(0, 2, 3, 1).flatten(0, 1)
 
     def rows(starts: np.ndarray, counts: Sequence[int]) -> Tensor:

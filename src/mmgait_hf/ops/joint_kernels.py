@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from numba import float32, njit, prange
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.matmul import LINE, ONE_LINE, ROWS, finish_pixel, multiply_panel
 from mmgait_hf.ops.simd import load
 
 RELU, MISH = 1, 2
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
-@njit(**_OPTIONS)
+@jit(**_OPTIONS)
 def pack_panels(kernel, scale, panels):
     """Lay the scaled (out, in, taps) kernel out as (panel, tap, in, out within the panel), padded with zeros."""
     count, taps, depth, width = panels.shape
@@ -26,7 +27,7 @@ def pack_panels(kernel, scale, panels):
                     panels[panel, tap, channel, lane] = kernel[column, channel, tap] * scale[column] if is_real else 0
 
 
-@njit(parallel=True, **_OPTIONS)
+@jit(parallel=True, **_OPTIONS)
 def convolve(values, spans, panels, shift, residual, activation, out, threads, lanes):
     """``spans`` has, for each output frame, the start of its walk, the frame at its centre, and the walk's end."""
     for thread in prange(threads):
@@ -34,7 +35,7 @@ def convolve(values, spans, panels, shift, residual, activation, out, threads, l
         _convolve_frames(values, spans, panels, shift, residual, activation, out, frames[0], frames[1], lanes)
 
 
-@njit(**_OPTIONS)
+@jit(**_OPTIONS)
 def _convolve_frames(values, spans, panels, shift, residual, activation, out, first, last, lanes):
     _, joints, depth = values.shape
     count, taps, _, width = panels.shape
@@ -77,14 +78,14 @@ def _convolve_frames(values, spans, panels, shift, residual, activation, out, fi
                 flat[at] = _mish(flat[at])
 
 
-@njit(parallel=True, **_OPTIONS)
+@jit(parallel=True, **_OPTIONS)
 def mix(weights, values, out, threads, lanes):
     """``out[frame] = weights[frame] @ values[frame]``; a single matrix of weights serves all frames."""
     for thread in prange(threads):
         _mix_frames(weights, values, out, len(out) * thread // threads, len(out) * (thread + 1) // threads, lanes)
 
 
-@njit(**_OPTIONS)
+@jit(**_OPTIONS)
 def _mix_frames(weights, values, out, first, last, lanes):
     (_, rows, joints), channels, width = weights.shape, values.shape[2], len(lanes)
     columns = -(-channels // width) * width

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmgait_hf.ops.grouping import as_maps, as_rows
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.threads import empty_floats, kernel_threads, kernels_apply
 
 _CHUNK_VALUES = 2**20  # the convolution's output is visited while it is in cache
@@ -85,7 +86,7 @@ def _multiply(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     return as_rows(F.conv2d(as_maps(rows), weight[..., None, None], bias), *rows.shape[:-1])
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _find_maxima(values: np.ndarray, maxima: np.ndarray, winners: np.ndarray) -> None:
     for centre in prange(len(values)):
         for channel in range(values.shape[2]):
@@ -97,7 +98,7 @@ def _find_maxima(values: np.ndarray, maxima: np.ndarray, winners: np.ndarray) ->
                 winners[centre, channel] = np.int32(slot) if value > best else winner
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _reward_winners(
     pairs: np.ndarray,
     weight: np.ndarray,

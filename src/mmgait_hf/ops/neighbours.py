@@ -5,6 +5,7 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.threads import kernel_threads, kernels_apply
 
 _QUERIES_PER_TASK = 32
@@ -60,7 +61,7 @@ def _squared_distances(axes: np.ndarray, x: float, y: float, z: float, out: np.n
         out[point] = dx * dx + dy * dy + dz * dz
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _farthest(axes: np.ndarray, count: int) -> np.ndarray:
     chosen = np.empty((len(axes), count), np.int64)
     for frame in prange(len(axes)):
@@ -68,7 +69,7 @@ def _farthest(axes: np.ndarray, count: int) -> np.ndarray:
     return chosen
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _sample_frame(axes: np.ndarray, chosen: np.ndarray) -> None:
     distances = np.empty(axes.shape[1], np.float32)
     # Floats that are not negative sort as their bits do, and integer maxima vectorise.
@@ -86,7 +87,7 @@ def _sample_frame(axes: np.ndarray, chosen: np.ndarray) -> None:
             latest += 1
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _nearest(axes: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
     frames, _, queries = centres.shape
     nearest = np.empty((frames, queries, count), np.int64)
@@ -103,7 +104,7 @@ def _nearest(axes: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
     return nearest
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _select_smallest(keys: np.ndarray, count: int, found: np.ndarray) -> None:
     """Start ``found`` with the indices of the smallest keys. Counting, bit by bit, finds their bound without a sort."""
     bound = np.uint32(0)

@@ -2,12 +2,12 @@
 
 from typing import Literal, get_args
 
-import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from mmgait_hf.errors import unknown_name
+from mmgait_hf.ops.jit import jit
 
 Distance = Literal["euclidean", "cosine"]
 
@@ -73,7 +73,7 @@ class DistanceIndex:
         return self.distances(probes).clamp_(min=_MODEL_NOISE * from_origin + ROUNDING**0.5 * from_centre)
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def rank_matches(
     distances: np.ndarray, probes: np.ndarray, gallery: np.ndarray, bounds: np.ndarray, slack: float, pooled: bool
 ) -> np.ndarray:
@@ -113,7 +113,7 @@ def rank_matches(
     return outcome
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _strangers(distances: np.ndarray, subjects: np.ndarray, subject: int, out: np.ndarray) -> np.ndarray:
     """The distances to other people, at the start of ``out``. One that is not finite comes before every match."""
     count = 0
@@ -124,7 +124,7 @@ def _strangers(distances: np.ndarray, subjects: np.ndarray, subject: int, out: n
     return out[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _count_within(distances: np.ndarray, limit: float, is_sorted: bool) -> int:
     if is_sorted:
         return int(np.searchsorted(distances, limit, side="right"))

@@ -9,16 +9,18 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic, models, overload, register_model
+
+from mmgait_hf.ops.jit import jit
 
 _features = set((vars(config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()).split(","))
 REGISTER_FLOATS = 16 if "+avx512f" in _features else 8 if {"+avx2", "+fma"} <= _features else 0
 """Floats in one register; 0 on processors that these kernels were not measured on."""
 
-_INNER_LOOP: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
-inner_loop: Any = njit(**_INNER_LOOP)
+_INNER_LOOP: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+inner_loop: Any = jit(**_INNER_LOOP)
 """Compiles a function that allocates nothing, without the reference counting that would dominate its loops."""
 
 

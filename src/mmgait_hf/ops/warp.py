@@ -2,10 +2,11 @@
 
 import numpy as np
 import torch
-from numba import float32, njit, prange
+from numba import float32, prange
 from torch import Tensor
 from torch.nn import functional as F
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.threads import kernel_threads, kernels_apply
 
 
@@ -33,13 +34,13 @@ def warp_clips_plainly(clips: Tensor, rows: Tensor, matrices: Tensor, fill: Tens
     clips[rows] = values.add_(background).round_().to(clips.dtype)
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def _warp(clips: np.ndarray, rows: np.ndarray, matrices: np.ndarray, fill: np.ndarray) -> None:
     for index in prange(len(rows)):
         _warp_clip(clips[rows[index]], matrices[index], fill)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+@jit(error_model="numpy", fastmath={"contract"})
 def _warp_clip(clip: np.ndarray, matrix: np.ndarray, fill: np.ndarray) -> None:
     """Pixel by pixel, with the frames innermost: they share their weights, so that loop vectorises."""
     frames, channels, height, width = clip.shape

@@ -9,6 +9,7 @@ Each thread takes a block of tiles from input to output while that block is in i
 import numpy as np
 from numba import njit, prange
 
+from mmgait_hf.ops.jit import jit
 from mmgait_hf.ops.matmul import LINE, ONE_LINE, finish_pixel, multiply_panel
 from mmgait_hf.ops.simd import inner_loop, load, store, zeros
 
@@ -115,7 +116,7 @@ def _gather_tiles(planes, first, count, work, terms, out):
                         finish_pixel(pixels[column], terms, channel, out, at)
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def convolve_blocks(maps, weights, terms, out, bounds, inputs, products, width):
     """``weights`` is (36, panels, in, lanes). Block i is tiles ``bounds[i]`` up to ``bounds[i + 1]``."""
     threads, channels, out_channels = len(inputs), maps.shape[3], out.shape[3]
@@ -137,7 +138,7 @@ def convolve_blocks(maps, weights, terms, out, bounds, inputs, products, width):
             _gather_tiles(product, first, count, work, (bias, residual, slope), out)
 
 
-@njit(nogil=True, cache=True, parallel=True)
+@jit(parallel=True)
 def correlate_blocks(maps, gradient, bounds, inputs, gradients, sums, width):
     """Each thread's gradient of the transformed weights, into ``sums`` of (threads, 36, padded in, out)."""
     threads, channels, out_channels = len(inputs), maps.shape[3], gradient.shape[3]
