@@ -9,7 +9,7 @@ from torch import nn
 
 from mmgait_hf.modalities import NUM_JOINTS
 from mmgait_hf.models.gaittr.configuration_gaittr import KEY_REDUCTION, GaitTRConfig
-from mmgait_hf.models.layers.joints import TEMPORAL_REACH, JointUnit, MishUnit, normalize_joints, shortcut
+from mmgait_hf.models.layers.joints import TEMPORAL_REACH, JointUnit, MishUnit, dot_products, normalize_joints, shortcut
 from mmgait_hf.models.layers.pose_windows import mean_over_time
 from mmgait_hf.models.modeling import Embeddings
 from mmgait_hf.models.poses import PoseModel
@@ -37,7 +37,7 @@ class JointAttention(nn.Module):
             for part in self.qkv(frames.with_values(normed)).values.split(self.widths, -1)
         )
         # On a CPU, a softmax over so few joints is several times faster if they are not the last axis.
-        weights = (keys @ (queries * queries.shape[-1] ** -0.5).mT).softmax(-2).mT
+        weights = dot_products(keys, queries * queries.shape[-1] ** -0.5).softmax(-2).mT.to(values.dtype)
         return self.output(frames.with_values(rearrange(weights @ values, "n head joint c -> n joint (head c)")))
 
 

@@ -97,5 +97,10 @@ def normalize_joints(norm: nn.Module, features: Tensor) -> Tensor:
     return norm(features.flatten(1)).view_as(features)
 
 
+def dot_products(first: Tensor, second: Tensor) -> Tensor:
+    """``first @ second.mT``, for attention. Products of pixel coordinates overflow float16, so that is widened."""
+    return first.float() @ second.float().mT if first.dtype == torch.float16 else first @ second.mT
+
+
 def join_channels(*batches: Packed) -> Packed:
     return batches[0].with_values(torch.cat([batch.values for batch in batches], -1))

@@ -14,6 +14,7 @@ from mmgait_hf.models.layers.joints import (
     JointUnit,
     MishUnit,
     convolve_joints,
+    dot_products,
     join_channels,
     normalize_joints,
     shortcut,
@@ -59,7 +60,7 @@ class PartGraphConv(nn.Module):
         weights, biases = _parameters_of(*self.queries, *self.keys)
         projected = convolve_joints(frames, torch.cat(weights), torch.cat(biases)).values.chunk(2 * RINGS, -1)
         pairs = zip(projected[:RINGS], projected[RINGS:], strict=True)
-        return torch.stack([queries @ keys.mT for queries, keys in pairs], 1) / projected[0].shape[-1]
+        return torch.stack([dot_products(queries, keys) for queries, keys in pairs], 1) / projected[0].shape[-1]
 
     def weigh(self, scores: Tensor) -> Tensor:
         """From logits to the matrices that ``forward`` mixes joints by."""

@@ -17,6 +17,11 @@ def pool_strips(maps: Tensor, strips: Sequence[int]) -> Tensor:
     return torch.cat([strip.mean(2) + maximum(strip, 2) for strip in by_strip], 1)
 
 
+def unit_length(vectors: Tensor, dim: int) -> Tensor:
+    """``F.normalize``, whose own epsilon is zero in float16. An empty part, such as a height bin, would give NaN."""
+    return F.normalize(vectors, dim=dim, eps=max(1e-12, torch.finfo(vectors.dtype).tiny))
+
+
 class PartLinear(nn.Module):
     """A separate linear map for each part: (n, parts, in) to (n, parts, out)."""
 
@@ -40,7 +45,8 @@ class PartClassifier(PartLinear):
         self.cosine = cosine
 
     def forward(self, features: Tensor) -> Tensor:
-        weight = F.normalize(self.weight, dim=1) if self.cosine else self.weight
+        weight = self.weight.to(features.dtype)  # the losses run in float32, also for a model in half precision
+        weight = F.normalize(weight, dim=1) if self.cosine else weight
         return torch.einsum("npi,pio->npo", features, weight)
 
 
@@ -54,4 +60,4 @@ class BNNeck(nn.Module):
 
     def forward(self, embeddings: Tensor) -> Tensor:
         normed = self.norm(rearrange(embeddings, "n parts dim -> n (dim parts)"))
-        return F.normalize(rearrange(normed, "n (dim parts) -> n parts dim", parts=embeddings.shape[1]), dim=2)
+        return unit_length(rearrange(normed, "n (dim parts) -> n parts dim", parts=embeddings.shape[1]), dim=2)

@@ -32,6 +32,9 @@ ADJACENCY = adjacency(RINGS)
 class GraphConv(nn.Module):
     """A convolution over the skeleton with a learned weight for each edge, then BatchNorm and ReLU."""
 
+    adjacency = ADJACENCY
+    """COCO's skeleton, unless a model sets another."""
+
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.edges = nn.Parameter(torch.empty(ADJACENCY.shape))
@@ -43,7 +46,7 @@ class GraphConv(nn.Module):
         nn.init.ones_(self.edges)
 
     def forward(self, frames: Packed) -> Packed:
-        weights = (self.edges * to_device(ADJACENCY, self.edges.device).to(self.edges.dtype))[:RINGS]
+        weights = (self.edges * to_device(self.adjacency, self.edges.device).to(self.edges.dtype))[:RINGS]
         mixing = rearrange(weights, "ring source target -> 1 (target ring) source")
         # Mixing first moves fewer channels than the linear map would give. A channel of ones carries its bias along.
         mixed = mix_joints(mixing, F.pad(frames.values, (0, 1), value=1))

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from mmgait_hf.models.layers.convolution import ConvUnit
-from mmgait_hf.models.layers.parts import PartClassifier
+from mmgait_hf.models.layers.parts import PartClassifier, unit_length
 from mmgait_hf.models.layers.stream_norm import StreamNorm
 from mmgait_hf.models.layers.temporal import TemporalConvUnit, with_neighbours
 from mmgait_hf.processing.packed import Packed
@@ -79,4 +78,4 @@ class SharedNeck(nn.Module):
             self.fused_classifier = PartClassifier(parts, dim, classes)
 
     def forward(self, embeddings: Tensor, path: str) -> Tensor:
-        return F.normalize(self.norm(embeddings.flatten(1), path).view_as(embeddings), dim=2)
+        return unit_length(self.norm(embeddings.flatten(1), path).view_as(embeddings), dim=2)
