@@ -18,11 +18,17 @@ def import_checkpoint(
         list[str] | None, Option(metavar="NAME", help="The stream, if the YAML does not say. Repeat for two, in order.")
     ] = None,
     frame_size: Annotated[int, Option(help="The height of the frames that it was trained on.")] = 64,
+    data: Annotated[
+        str | None,
+        Option(
+            metavar="DIR|ID", help="The prepared dataset that it learnt from, to record its drawing and joint order."
+        ),
+    ] = None,
 ) -> None:
     """Turn an OpenGait checkpoint into a folder that AutoModel loads."""
     from mmgait_hf.interop.opengait.checkpoint import import_checkpoint
 
-    model = import_checkpoint(checkpoint, config, output, modalities=modality or (), frame_size=frame_size)
+    model = import_checkpoint(checkpoint, config, output, modalities=modality or (), frame_size=frame_size, data=data)
     streams = ", ".join(model.config.streams)
     print(f"Imported {model.config.model_type} for {streams} ({model.num_parameters():,} parameters) to {output}.")
 

@@ -55,6 +55,8 @@ def atomic(target: Path) -> Iterator[Path]:
     remove(draft)  # in a container, a killed run had the same process id
     try:
         yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rmdir()  # Windows does not replace a folder, even an empty one
         draft.replace(target)
     finally:
         remove(draft)

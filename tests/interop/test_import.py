@@ -4,12 +4,16 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from safetensors.torch import save_file
 from transformers import AutoModel
 
 from mmgait_hf import MMGaitError
 from mmgait_hf.interop.opengait.checkpoint import import_checkpoint
+from mmgait_hf.interop.opengait.families import SIGNATURES, TRANSLATORS, recognize_family
+from mmgait_hf.interop.opengait.weights_file import read_weights
 from model_zoo import assert_same_embeddings, embed
-from parity_cases import ParityCase
+from parity.weights import read_case
+from parity_cases import CASES, ROOT, ParityCase
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +81,58 @@ def test_a_mismatch_names_the_setting(checkpoint, edited, tmp_path, changes, mes
     with pytest.raises(MMGaitError, match=message):
         import_checkpoint(checkpoint, edited(changes), tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_the_drawing_is_unknown_unless_the_dataset_is_given(people, tmp_path):
+    depth = ParityCase("gaitbase_depth")
+    assert depth.load().config.conventions == {"depth": "unknown"}
+    torch.save(depth.checkpoint, tmp_path / "depth.pt")
+    import_checkpoint(tmp_path / "depth.pt", depth.folder / "config.yaml", tmp_path / "model", data=people)
+    assert AutoModel.from_pretrained(tmp_path / "model").config.conventions == {"depth": "grey"}
+
+
+def test_every_family_is_told_by_its_keys():
+    facts = [read_case(ROOT / name) for name in CASES]
+    named = [case["model_cfg"]["model"] for case in facts]
+    assert [recognize_family(case["state_dict"]) for case in facts] == named
+    assert set(named) == set(SIGNATURES) == set(TRANSLATORS)
+
+
+@pytest.mark.parametrize("other", ["gaitset", "deepgaitv2_p3d", "gaittr"])
+def test_the_config_of_another_family_is_blamed(checkpoint, other):
+    with pytest.raises(MMGaitError, match=r"another family, Baseline, but .*config.yaml has model_cfg.model"):
+        import_checkpoint(checkpoint, ROOT / other / "config.yaml")
+
+
+def test_weights_of_no_known_family_are_named(case, tmp_path):
+    torch.save({"transformer.0.weight": torch.ones(2)}, tmp_path / "swin.pt")
+    with pytest.raises(MMGaitError, match=r"\(transformer\) are not those of any family"):
+        import_checkpoint(tmp_path / "swin.pt", case.folder / "config.yaml")
+
+
+@pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod.module.", "model."])
+@pytest.mark.parametrize("key", [None, "model", "state_dict", "model_state_dict", "net", "safetensors"])
+def test_weights_are_found_wherever_a_script_keeps_them(tmp_path, key, prefix):
+    bare = {"Backbone.conv1.weight": torch.rand(3), "early_fusion_module.gate.1.weight": torch.rand(2)}
+    weights = {prefix + name: value for name, value in bare.items()}
+    path = tmp_path / f"weights.{'safetensors' if key == 'safetensors' else 'pth'}"
+    if key == "safetensors":
+        save_file(weights, path)
+    else:
+        torch.save({"epoch": 3, "optimizer": {"state": {}}, "scaler": {}, key: weights} if key else weights, path)
+    torch.testing.assert_close(read_weights(path), bare)
+
+
+def test_several_sets_of_weights_need_a_usual_key(tmp_path):
+    ones, zeros, path = {"w": torch.ones(1)}, {"w": torch.zeros(1)}, tmp_path / "two.pt"
+    torch.save({"ema": zeros, "model_state_dict": ones}, path)
+    assert read_weights(path) == ones
+    torch.save({"teacher": zeros, "student": ones}, path)
+    with pytest.raises(MMGaitError, match=r"several sets of weights, under \['teacher', 'student'\]"):
+        read_weights(path)
+    torch.save({"epoch": 3}, path)
+    with pytest.raises(MMGaitError, match=r"the keys \['epoch'\], and no weights"):
+        read_weights(path)
 
 
 class LeavesAMark:

@@ -1,22 +1,24 @@
 """Loading an OpenGait checkpoint into one of our models, strictly."""
 
-import pickle
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
+from mmgait_hf.data.format import read_manifest
+from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.files import atomic, read_yaml
 from mmgait_hf.hub.provenance import DataSource
-from mmgait_hf.interop.opengait.families import TRANSLATORS
+from mmgait_hf.interop.opengait.families import TRANSLATORS, recognize_family
 from mmgait_hf.interop.opengait.reference_config import ReferenceConfig
 from mmgait_hf.interop.opengait.translation import Translation
+from mmgait_hf.interop.opengait.weights_file import read_weights
 from mmgait_hf.modalities import FRAME_SIZE
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
 from mmgait_hf.models.saving import save_model
+from mmgait_hf.sensors.conventions import unknown_conventions
 
 
 def import_checkpoint(
@@ -26,19 +28,27 @@ def import_checkpoint(
     *,
     modalities: Sequence[str] = (),
     frame_size: int = FRAME_SIZE,
+    data: str | Path | None = None,
 ) -> GaitModel:
-    """The model of a checkpoint and its YAML file, in evaluation mode; also saved to ``output`` if that is given."""
+    """The model of a checkpoint and its YAML file, in evaluation mode; also saved to ``output`` if that is given.
+
+    A checkpoint does not say how its streams were drawn, or its joints ordered. They are read from ``data``, the
+    prepared dataset that it was trained on; without one they stay unknown.
+    """
     folder = None if output is None else Path(output).resolve()
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise MMGaitError(f"{output} already exists. Choose a new or empty --output.")
     reference = ReferenceConfig(read_yaml(Path(config), "config", last_wins=True), modalities, frame_size)
+    weights = read_weights(Path(checkpoint))
+    _check_family(weights, reference, checkpoint, config)
     translation = translate(reference)
     dataset = reference.get("data_cfg.dataset_name", "no dataset")
     source = DataSource(kind="unknown", description=f"an imported checkpoint whose config names {dataset}")
     translation.config.data_source = source.model_dump()
+    translation.config.conventions = _conventions(translation.config.streams, data)
 
     model = get_family(translation.config.model_type)(translation.config)
-    model.load_state_dict(_fit(_read_weights(Path(checkpoint)), model.state_dict(), translation))
+    model.load_state_dict(_fit(weights, model.state_dict(), translation))
     if folder:
         with atomic(folder) as draft:
             save_model(model, draft, "Imported from an OpenGait checkpoint, with its weights unchanged.")
@@ -52,20 +62,29 @@ def translate(reference: ReferenceConfig) -> Translation:
     return TRANSLATORS[name](reference)
 
 
-def _read_weights(path: Path) -> Mapping[str, Tensor]:
-    if not path.is_file():
-        raise MMGaitError(f"The checkpoint {path} is not a file.")
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, IndexError, KeyError) as error:
+def _check_family(
+    weights: Mapping[str, Tensor], reference: ReferenceConfig, checkpoint: str | Path, config: str | Path
+) -> None:
+    named, found = reference.get("model_cfg.model"), recognize_family(weights)
+    if named not in TRANSLATORS or named == found:
+        return
+    if found:
         raise MMGaitError(
-            f"{path} is damaged, or holds objects other than tensors, which could run code and are never loaded. "
-            "Expected the .pt file that OpenGait's trainer saves."
-        ) from error
-    weights = content.get("model", content) if isinstance(content, Mapping) else None
-    if not isinstance(weights, Mapping) or not all(isinstance(value, Tensor) for value in weights.values()):
-        raise MMGaitError(f"{path} holds no weights. Expected a state dict, alone or under the key 'model'.")
-    return weights
+            f"{checkpoint} holds the weights of another family, {found}, but {config} has model_cfg.model: {named}. "
+            "Pass the YAML file that trained this checkpoint."
+        )
+    layers = list(dict.fromkeys(key.split(".")[0] for key in weights))
+    raise MMGaitError(
+        f"{config} has model_cfg.model: {named}, but the layers in {checkpoint} ({', '.join(layers[:5])}) are not "
+        f"those of any family that can be imported: {', '.join(TRANSLATORS)}."
+    )
+
+
+def _conventions(streams: Sequence[str], data: str | Path | None) -> dict[str, str]:
+    if data is None:
+        return unknown_conventions(streams)
+    split = "train" if read_manifest(data).streams("train") else "test"
+    return unknown_conventions(streams) | GaitStore(data, split, streams).conventions
 
 
 def _fit(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], translation: Translation) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
-"""The translator for each value of ``model_cfg.model``."""
+"""The translator for each value of ``model_cfg.model``, and how to tell its checkpoints from the others."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 
 from mmgait_hf.interop.opengait import multigaitpp, omnigait, plain, points, poses, residual
 from mmgait_hf.interop.opengait.reference_config import ReferenceConfig
@@ -23,3 +24,27 @@ TRANSLATORS: dict[str, Callable[[ReferenceConfig], Translation]] = {
     "LidarGaitPlusPlus": points.translate_lidargaitpp,
     "fusion_pointpoint": points.translate_pointfusion,
 }
+
+# A pattern of keys that a family has, and none of those after it.
+SIGNATURES = {
+    "OmniGait": r"^\w+_tokenizer\.",
+    "MultiGaitpp": r"^csquare\.",
+    "Cross_img2img": r"^modal2_layer0\.",
+    "DeepGaitV2": r"^layer0\.",
+    "GaitSet": r"^set_block1\.",
+    "GaitPart": r"^TFA\.",
+    "GaitGL": r"^LTA\.",
+    "Baseline": r"^Backbone\.(forward_block\.)?conv1\.",
+    "GaitGraph2": r"^ResGCN\.head\.2\.",
+    "GaitGraph1": r"^ResGCN\.",
+    "GaitTR": r"\.attention_conv\.",
+    "GPGait_PlusPlus": r"\.layer_share\.0\.tcn\.",
+    "gpgait": r"\.layer_share\.",
+    "fusion_pointpoint": r"^modal2_sa1\.",
+    "LidarGaitPlusPlus": r"^sa1\.",
+}
+
+
+def recognize_family(keys: Collection[str]) -> str | None:
+    """The ``model_cfg.model`` whose checkpoints have such keys."""
+    return next((name for name, pattern in SIGNATURES.items() if any(re.search(pattern, key) for key in keys)), None)

@@ -37,7 +37,7 @@ class Translation:
 
     def rename(self, key: str) -> str | None:
         """Our name for one of the checkpoint's keys, or ``None`` if it is unused."""
-        key = key.removeprefix("module.").replace(".forward_block", "")
+        key = key.replace(".forward_block", "")
         if self.unused and re.search(self.unused, key):
             return None
         for pattern, replacement in self.renames:
