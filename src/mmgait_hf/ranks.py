@@ -1,11 +1,15 @@
 """Running on several processes."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState
+from accelerate.utils import GradientAccumulationPlugin
 
 from mmgait_hf.errors import MMGaitError
 
@@ -20,6 +24,24 @@ def start_accelerator(mixed_precision: str = "no", **options: Any) -> Accelerato
             "Start them with `accelerate launch --multi_gpu --num_processes N` or `torchrun`."
         )
     return accelerator
+
+
+@contextmanager
+def own_accelerator(mixed_precision: str = "no") -> Iterator[Accelerator]:
+    """An accelerator that neither inherits the settings of the caller's, nor leaves its own behind.
+
+    Accelerate keeps one precision and one gradient accumulation for the whole process. The ranks stay connected.
+    """
+    states = AcceleratorState._shared_state, GradientState._shared_state
+    callers = [dict(state) for state in states]
+    for state in states:
+        state.clear()
+    try:
+        yield start_accelerator(mixed_precision, gradient_accumulation_plugin=GradientAccumulationPlugin(num_steps=1))
+    finally:
+        for state, earlier in zip(states, callers, strict=True):
+            state.clear()
+            state.update(earlier)
 
 
 class _Gather(torch.autograd.Function):

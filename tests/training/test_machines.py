@@ -78,3 +78,7 @@ def test_one_ranks_problem_is_an_error_on_both(people, tmp_path):
 
     assert on_two_ranks(job) == [0, 0]
     assert not (tmp_path / "disk-0").exists()
+
+
+def test_ranks_train_a_model_whose_classifier_gets_no_gradient(people, tmp_path):
+    assert on_two_ranks(lambda _: train(small("steps=3", "model.softmax_weight=0"), people, tmp_path)) == [0, 0]

@@ -1,4 +1,6 @@
 import pytest
+import torch
+import yaml
 
 from mmgait_hf import MMGaitError
 from mmgait_hf.models.registry import MODELS
@@ -65,6 +67,65 @@ def test_a_file_extends_files_and_names_and_overrides_win(tmp_path):
     assert recipe.build_config().outputs == ["depth", "rgb"]
 
 
+def faults_of(recipe):
+    batch = recipe.batch
+    return [batch.missing_streams == "drop", not batch.shared_draws, recipe.augment.image.rotate_as_published]
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_file_inherits_all_but_the_references_faults(tmp_path, name):
+    (tmp_path / "base.yaml").write_text(f"extends: {name}\n")
+    (tmp_path / "mine.yaml").write_text("extends: base.yaml\n")
+    mine = load_recipe(tmp_path / "mine.yaml")
+    assert not any(faults_of(mine)) and not mine.reference_faults() and "published" not in mine.description
+    (tmp_path / "faithful.yaml").write_text(f"extends: [{name}, _published]\n")
+    assert load_recipe(tmp_path / "faithful.yaml") == load_recipe(name).model_copy(update={"description": ""})
+
+
+def test_faults_stay_where_they_are_asked_for(tmp_path):
+    assert not any(any(faults_of(load_recipe(name))) for name in recipe_names() if name not in PUBLISHED)
+    published = load_recipe("omnigait", ["steps=10"])
+    assert all(faults_of(published))
+    (tmp_path / "stored.yaml").write_text(yaml.safe_dump(published.model_dump(mode="json")))
+    assert load_recipe(tmp_path / "stored.yaml") == published
+    (tmp_path / "one.yaml").write_text("extends: omnigait\nbatch: {shared_draws: false}\n")
+    assert faults_of(load_recipe(tmp_path / "one.yaml")) == [False, True, False]
+
+
+def test_the_corrections_that_are_advised_undo_the_faults():
+    assert not any(faults_of(load_recipe("omnigait", list(load_recipe("omnigait").reference_faults()))))
+    assert list(load_recipe("gaitbase-depth").reference_faults()) == ["augment.image.rotate_as_published=false"]
+    assert not load_recipe("gaittr").reference_faults()
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "message"),
+    [
+        ("gaitbase-tiny", ["batch.people=1", "batch.walks=1"], "batch.people is 1"),
+        ("gaitbase-tiny", ["batch.people=1"], "batch.people is 1"),
+        ("gaitbase-tiny", ["model.softmax_weight=0", "model.triplet_weight=0"], "Every loss has the weight 0"),
+        ("gaitset-tiny", ["batch.walks=1"], "batch.walks is 1"),
+        ("gaitgraph2-tiny", ["batch.walks=1"], "batch.walks is 1"),
+        ("crossmodal-tiny", ["outputs={others: 1}"], "needs both streams"),
+    ],
+)
+def test_a_recipe_that_cannot_learn_is_refused(name, overrides, message):
+    with pytest.raises(MMGaitError, match=message):
+        load_recipe(name, overrides)
+
+
+@pytest.mark.parametrize("name", ["gaitbase-tiny", "gaitgraph-tiny"])
+def test_one_walk_a_person_is_enough_with_a_classifier_or_two_clips(name):
+    assert load_recipe(name, ["batch.walks=1"]).batch.batch_size == 8
+
+
+def test_each_cpu_process_needs_two_walks(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    load_recipe("gaitbase-tiny").check_ranks(16)
+    with pytest.raises(MMGaitError, match="Each of 32 CPU processes would get one walk"):
+        load_recipe("gaitbase-tiny").check_ranks(32)
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -73,6 +134,7 @@ def test_a_file_extends_files_and_names_and_overrides_win(tmp_path):
         ("model.chanels=[4]", "Unknown omnigait setting 'chanels'. Did you mean 'channels'"),
         ("batch.people=many", "batch.people: .* got 'many'"),
         ("model.type=resnet", "Unknown model type 'resnet'"),
+        ("optimizer={type: adam, momentum: 1}", "must be below 1"),
         ("steps", "takes key=value"),
         ("steps=[", "not valid YAML"),
     ],

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,9 @@ class Batches(Dataset[HostBatch]):
         needed = {name for output in self.outputs(step) for name in streams_of(output)} if self.outputs else ()
         samples = self.sampler.draw(step, self.rank, self.ranks, needed)
         rngs = {name: [sample.rngs[name] for sample in samples] for name in samples[0].clips}
+        pack = partial(self.processor.pack, conventions=self.sampler.store.conventions)
         streams = {
-            name: self.processor.pack(get_stream(name), [sample.clips[name] for sample in samples], rngs[name])
-            for name in rngs
+            name: pack(get_stream(name), [sample.clips[name] for sample in samples], rngs[name]) for name in rngs
         }
         masked = {name for sample in samples for name in sample.masked}
         masks = {f"{name}_mask": torch.tensor([name not in sample.masked for sample in samples]) for name in masked}

@@ -13,6 +13,7 @@ from mmgait_hf.files import read_yaml
 from mmgait_hf.training.recipe import Recipe
 
 RECIPE_FOLDER = Path(__file__).with_name("recipes")
+REFERENCE_FAULTS = "_published"
 
 
 def recipe_names() -> list[str]:
@@ -36,21 +37,32 @@ def _catalog() -> dict[str, dict[str, Any]]:
 
 
 def _resolve(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    """The settings of a recipe merged over those of everything that it extends, left to right."""
+    """The settings of a recipe merged over those of everything that it extends, left to right.
+
+    ``children`` are the user's files that led here.
+    """
     path = (folder / Path(name).expanduser()).resolve()
     if name in _catalog():
-        entry = _catalog()[name]
+        entry = _for_own_recipe(_catalog()[name]) if children else _catalog()[name]
     elif path in children:
         raise MMGaitError(f"The recipe {path} extends itself.")
     elif path.is_file() or path.suffix.lower() in (".yaml", ".yml"):
         entry, folder, children = read_yaml(path, "recipe"), path.parent, (*children, path)
     else:
         raise unknown_name("recipe", name, recipe_names())
-    extends = entry.get("extends", [])
-    parents = [
-        _resolve(str(parent), folder, children) for parent in (extends if isinstance(extends, list) else [extends])
-    ]
+    parents = [_resolve(parent, folder, children) for parent in _parents(entry)]
     return reduce(_merge, [*parents, {str(key): value for key, value in entry.items() if key != "extends"}], {})
+
+
+def _parents(entry: Mapping[str, Any]) -> list[str]:
+    extends = entry.get("extends", [])
+    return [str(parent) for parent in (extends if isinstance(extends, list) else [extends])]
+
+
+def _for_own_recipe(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """A built-in recipe without the reference's faults, and without a description that says "as published"."""
+    parents = [parent for parent in _parents(entry) if parent != REFERENCE_FAULTS]
+    return {key: value for key, value in entry.items() if key != "description"} | {"extends": parents}
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,15 +18,15 @@ COUNTED_FRAMES = 30
 
 def measure(config: GaitConfig) -> tuple[int, int]:
     """A model's parameters, and its multiply-accumulates for all outputs of one 30-frame walk."""
-    walk: dict[str, Any] = {}
+    processor, inputs = config.make_processor(), dict[str, Any]()
     for stream in map(get_stream, config.streams):
         shape = (COUNTED_FRAMES, *(size or 64 for size in stream.frame_shape))
-        walk[stream.name] = np.random.default_rng(0).integers(1, 3, shape, np.uint8)
-    inputs = config.make_processor()(**walk)
+        packed = processor.pack(stream, [np.random.default_rng(0).integers(1, 3, shape, np.uint8)])
+        inputs |= {stream.name: packed.values.to("meta"), f"{stream.name}_lengths": packed.lengths}
     with torch.device("meta"):
         model = get_family(config.model_type)(config).eval()
     with FlopCounterMode(display=False) as counter:
-        model(**{**inputs, **{name: inputs[name].to("meta") for name in walk}}, outputs=config.outputs)
+        model(**inputs, outputs=config.outputs)
     return model.num_parameters(), counter.get_total_flops() // 2
 
 

@@ -7,12 +7,14 @@ from statistics import fmean
 from threading import Event
 from typing import Any
 
+from accelerate import Accelerator
 from tqdm.auto import tqdm
 
+from mmgait_hf.data.audit import doubtful_walks
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.benchmark import evaluate_model
 from mmgait_hf.models.modeling import GaitModel
-from mmgait_hf.ranks import start_accelerator
+from mmgait_hf.ranks import own_accelerator
 from mmgait_hf.training.batches import Batches
 from mmgait_hf.training.cards import read_results
 from mmgait_hf.training.catalog import load_recipe
@@ -21,7 +23,15 @@ from mmgait_hf.training.identity import identify
 from mmgait_hf.training.recipe import Recipe
 from mmgait_hf.training.resuming import join_run
 from mmgait_hf.training.run_folder import RunFolder
-from mmgait_hf.training.setup import Say, check_plan, choose_precision, fit_to_data, inherited_digest, initial_model
+from mmgait_hf.training.setup import (
+    Say,
+    add_training_walks,
+    check_plan,
+    choose_precision,
+    fit_to_data,
+    inherited_digest,
+    initial_model,
+)
 from mmgait_hf.training.stopping import any_rank_received, deferred_sigterm, together
 from mmgait_hf.training.trainer import Trainer
 from mmgait_hf.training.vitals import DivergedError, Vitals
@@ -45,12 +55,28 @@ def train(
     """
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     folder = RunFolder(Path(output).expanduser())
-    accelerator = start_accelerator(choose_precision(recipe))
+    with own_accelerator(choose_precision(recipe)) as accelerator:
+        return _train(accelerator, recipe, data, folder, max_steps, init_from)
+
+
+def _train(
+    accelerator: Accelerator,
+    recipe: Recipe,
+    data: str | Path,
+    folder: RunFolder,
+    max_steps: int | None,
+    init_from: str | Path | None,
+) -> GaitModel:
     say: Say = tqdm.write if accelerator.is_main_process else lambda _: None
     with together(accelerator):
-        recipe, sampler = fit_to_data(recipe, data, say)
-        check_plan(recipe, data, accelerator.num_processes, max_steps)
+        recipe, sampler = fit_to_data(recipe, data, say, init_from)
+        for warning in doubtful_walks(sampler.store):
+            say(f"Warning: {warning}")
         model = initial_model(recipe, init_from, say)
+        if recipe.recompute and not model.recompute_activations():
+            raise MMGaitError(f"recompute is for models with the residual backbone, not {model.config.model_type}.")
+        model.training_walks = add_training_walks(model.training_walks, sampler)
+        check_plan(recipe, data, accelerator.num_processes, max_steps, model.training_walks)
     identity = identify(recipe, sampler.store.digest, init_from, None if init_from is None else inherited_digest(model))
 
     with ExitStack() as stack:
@@ -65,6 +91,11 @@ def train(
             return trainer.snapshot()
         say(f"Training {model.config.model_type} ({model.num_parameters():,} parameters) on {sampler}.")
         say(f"Data: {sampler.store.source}.")
+        if faults := recipe.reference_faults():
+            say(
+                f"This recipe keeps faults of the authors' code, as published: {'; '.join(faults.values())}. "
+                f"To train without them, add {' '.join(f'--set {correction}' for correction in faults)}."
+            )
         if start.done:
             say(f"Resuming after step {start.done}.")
         batches = Batches(

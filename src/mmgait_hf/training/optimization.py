@@ -1,10 +1,10 @@
 """Optimizers and learning-rate schedules, as recipe settings."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import nn
 from torch.optim import lr_scheduler
 
@@ -20,11 +20,29 @@ class OptimizerSettings(Settings):
     momentum: Probability = 0.9
     """For Adam, its first beta."""
 
+    @model_validator(mode="after")
+    def _check_beta(self) -> Self:
+        if self.type != "sgd" and self.momentum == 1:
+            raise ValueError(f"momentum is the first beta of {self.type}, so it must be below 1, such as 0.9")
+        return self
+
     def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         if self.type == "sgd":
             return torch.optim.SGD(parameters, self.lr, self.momentum, weight_decay=self.weight_decay, fused=True)
         adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam
         return adam(parameters, self.lr, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=True)
+
+
+def start_momentum(optimizer: torch.optim.Optimizer) -> None:
+    """Give SGD a zero momentum for each parameter that has none. The first update is the same as without.
+
+    Fused SGD would allocate it uninitialised at its first step, even one that the fp16 scaler skips, and never for a
+    parameter whose first gradient comes later.
+    """
+    for group in optimizer.param_groups:
+        for parameter in group["params"] if group.get("momentum") else ():
+            if optimizer.state[parameter].get("momentum_buffer") is None:
+                optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
 
 class StepSchedule(Settings):

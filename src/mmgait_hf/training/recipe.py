@@ -1,13 +1,18 @@
 """A recipe: everything that decides a training run, apart from the data."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import torch
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from mmgait_hf.data.sampler import Sampling
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.modalities import IMAGE_STREAMS
 from mmgait_hf.models.configuration import GaitConfig
+from mmgait_hf.models.crossmodal import CrossModalConfig
+from mmgait_hf.models.gaitgraph import GaitGraphConfig
 from mmgait_hf.models.registry import get_family
 from mmgait_hf.models.routing import find_output
 from mmgait_hf.processing.augment_clouds import CloudAugmentation
@@ -76,10 +81,52 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _check_model(self) -> Self:
         config = self.build_config()
-        self.draw_outputs(config, step=0)
+        self._check_learns(config, self.draw_outputs(config, step=0))
         if self.batch.missing_streams == "mask" and not config.takes_masks:
             raise MMGaitError(f"{config.model_type} takes no masks. Set batch.missing_streams to borrow or drop.")
         return self
+
+    def _check_learns(self, config: GaitConfig, outputs: Sequence[str]) -> None:
+        """Refuse losses and batches from which no identity can be learnt."""
+        batch = self.batch
+        weights = {name: value for name, value in config.settings().items() if name.endswith("_weight")}
+        if not any(weights.values()):
+            raise MMGaitError(f"Every loss has the weight 0. Raise one of model.{', model.'.join(weights)}.")
+        if batch.people < 2:
+            raise MMGaitError("batch.people is 1, but the losses compare people. Set it to 2 or more.")
+        if isinstance(config, CrossModalConfig) and len(outputs) < 2:
+            raise MMGaitError("The cross-modal loss needs both streams at every step. Leave `outputs` out.")
+        clips = config.clips if isinstance(config, GaitGraphConfig) else 1
+        has_pairs = batch.walks * clips * len(outputs) > 1 or (batch.vary_people and batch.people > 2)
+        if not (has_pairs or config.softmax_weight):
+            raise MMGaitError(
+                f"batch.walks is 1, but without a softmax loss {config.model_type} learns only by comparing walks of "
+                "the same person. Set it to 2 or more."
+            )
+
+    def check_ranks(self, ranks: int) -> None:
+        """Refuse a batch that this many processes cannot share."""
+        share, rest = divmod(self.batch.batch_size, ranks)
+        advice = "Change their number, or batch.people or batch.walks."
+        if rest:
+            raise MMGaitError(
+                f"A batch of {self.batch.batch_size} walks does not divide among {ranks} processes. {advice}"
+            )
+        # On GPUs, BatchNorm is synchronised and sees the whole batch.
+        if share == 1 and self.build_config().has_neck and not (self.freeze_batch_norm or torch.cuda.is_available()):
+            raise MMGaitError(f"Each of {ranks} CPU processes would get one walk, but BatchNorm needs two. {advice}")
+
+    def reference_faults(self) -> dict[str, str]:
+        """The faults of the authors' code that affect this run, each under the setting that corrects it."""
+        streams, image = self.build_config().streams, self.augment.image
+        faults = {}
+        if len(streams) > 1 and self.batch.missing_streams == "drop":
+            faults["batch.missing_streams=borrow"] = "a walk that lacks a stream is dropped"
+        if len(streams) > 1 and not self.batch.shared_draws:
+            faults["batch.shared_draws=true"] = "each stream draws its own frames and augmentation"
+        if image.rotation and image.rotate_as_published and set(streams) & set(IMAGE_STREAMS):
+            faults["augment.image.rotate_as_published=false"] = "rotation is off centre and fills with the mean colour"
+        return faults
 
     def draw_outputs(self, config: GaitConfig, step: int) -> list[str]:
         """What this step trains, on every rank."""

@@ -1,14 +1,19 @@
 # Parts that recipes extend. Later entries in an `extends` list win.
 
 # The three faults of the reference that shaped the published figures. `_corrected` undoes them.
+# A user's file gets them only by naming `_published` itself.
 _published:
+  model: {keep_joint_order: true}
   batch: {missing_streams: drop, shared_draws: false}
   augment:
     image: {rotate_as_published: true}
-  save_every: 1000
+
+_benchmark:
+  extends: _published
   eval_every: 10000
 
 _corrected:
+  model: {keep_joint_order: false}
   batch: {missing_streams: borrow, shared_draws: true}
   augment:
     image: {rotate_as_published: false}
@@ -19,7 +24,7 @@ _sgd:
   steps: 60000
 
 _images:
-  extends: [_published, _sgd]
+  extends: [_benchmark, _sgd]
   batch: {people: 8, walks: 16, frames: 30}
   augment:
     image: {perspective: 0.2, flip: 0.2, rotation: 0.2}

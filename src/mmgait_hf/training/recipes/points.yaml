@@ -1,5 +1,5 @@
 _lidargaitpp:
-  extends: [_published, _sgd]
+  extends: [_benchmark, _sgd]
   description: LidarGait++, as published
   model: {type: lidargaitpp}
   batch: {people: 8, walks: 8, frames: 10}
@@ -13,7 +13,7 @@ lidargaitpp-lidar_pcd: {extends: _lidargaitpp, model: {streams: [lidar_pcd]}, au
 lidargaitpp-radar_pcd: {extends: _lidargaitpp, model: {streams: [radar_pcd], num_points: 512}}
 
 pointfusion:
-  extends: [_published, _sgd]
+  extends: [_benchmark, _sgd]
   description: The LiDAR and radar fusion, as published
   model: {type: pointfusion, streams: [lidar_pcd, radar_pcd]}
   batch: {people: 8, walks: 8, frames: 30}

@@ -1,5 +1,5 @@
 _poses:
-  extends: _published
+  extends: _benchmark
   batch: {people: 8, walks: 16, frames: 30, ordered: true}
   mixed_precision: "no"
 
