@@ -121,7 +121,7 @@ FORMS_2D = {
     "CSV by name": lambda **w: wide(
         pixels(**w)[:, ::-1], [f"{joint}_{value}" for joint in ORDERS["coco17"][::-1] for value in ("x", "y", "conf")]
     ),
-    "CSV, a row a joint": lambda **w: long(mediapipe(**w), range(33), "frame landmark_id x y z visibility"),
+    "CSV, a row a joint": lambda **w: long(mediapipe(**w), np.arange(33.0), "frame landmark_id x y z visibility"),
     "CSV without a header": lambda **w: lines(pose.ravel() for pose in pixels(**w)),
 }
 
@@ -137,6 +137,13 @@ def test_every_2d_format_gives_the_same_stream(tmp_path, form):
 def kinect_table(**walk):
     poses = walker("kinect25", **walk) * (1, -1, -1)
     return wide(poses, [name + axis for name in KINECT_NAMES for axis in "XYZ"], "Timestamp (ms)", 100)
+
+
+def ntu(**walk):
+    rows = [[40]]
+    for pose in walker("kinect25", rate=30, frames=40, **walk) * (1, -1, -1):
+        rows += [[1], [72057594037931101, *[0] * 9], [25], *([*joint, *[1] * 8, 2] for joint in pose)]
+    return {"walk.skeleton": lines(rows, " ")}
 
 
 FORMS_3D = {
@@ -157,6 +164,11 @@ FORMS_3D = {
         ]
     },
     "Kinect table": kinect_table,
+    "Kinect, no header": lambda **w: lines(
+        ([name, *joint] for pose in walker("kinect25", **w) for name, joint in zip(KINECT_NAMES, pose, strict=True)),
+        ";",
+    ),
+    "Kinect, NTU's file": ntu,
     "Kinect, a row a joint": lambda **w: long(walker("kinect25", **w) * (1, -1, -1), KINECT_NAMES, "Frame Joint X Y Z"),
 }
 

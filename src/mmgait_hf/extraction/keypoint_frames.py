@@ -1,20 +1,22 @@
 """What every keypoint format is read into, and the names that formats give to the same things."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmgait_hf.sensors.space import Units
+from mmgait_hf.extraction.dates import read_moment
 
-# Keys and headings, as `tables.column_name` spells them.
+# Keys and headings, as `headings.column_name` spells them.
 CONFIDENCE_NAMES = (
     *("visibility", "visible", "vis", "confidence", "conf", "score", "trackingstate", "state", "likelihood"),
     *("keypointscores", "keypointscore", "scores", "confidences"),
 )
 PERSON_NAMES = ("trackid", "trackingid", "personid", "bodyid", "person", "body", "track")
 FRAME_NAMES = ("frame", "imageid")
-TIME_NAMES = ("time", "timestampms", "timestampus", "timestampusec", "timems", "times", "timestamps", "timesec")
+TIME_NAMES = ("time",)
 
 
 class Person(NamedTuple):
@@ -32,22 +34,37 @@ class Frame(NamedTuple):
     label: str | int | None = None
     """Its number, or the name of its picture."""
     time: float | None = None
-    """In any unit."""
 
 
 @dataclass
 class KeypointFile:
-    frames: list[Frame] = field(default_factory=list)
+    frames: list[Frame]
     picture_size: tuple[int, int] | None = None
     fps: float | None = None
-    units: Units | None = None
+    time_unit: float | None = None
+    """In seconds, if the file states it."""
+
+
+def frame_label(label: object) -> str | int | None:
+    """A frame's number, however it is written, or else its name."""
+    if label is None or label == "":
+        return None
+    return int(match[1]) if (match := re.fullmatch(r"(\d{1,15})(?:[.,]0*)?", str(label))) else str(label)
+
+
+def read_time(time: str | float | None) -> float | None:
+    """A number, or the seconds of a time of day."""
+    if isinstance(time, str) and ":" in time:
+        return read_moment(time).seconds
+    return None if time is None else float(time)
+
+
+def first_of(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    """The value of the first key that has one, or ``None``."""
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def pick_values(x: object, y: object, z: object, confidence: object, dimensions: int) -> np.ndarray:
     """Stack the values that the stream needs, from a format that names them. Those it lacks are ``None``."""
-    values = [x, y]
-    if dimensions == 3 and z is not None:
-        values.append(z)
-    if confidence is not None:
-        values.append(confidence)
+    values = [x, y, *(value for value in (z if dimensions == 3 else None, confidence) if value is not None)]
     return np.moveaxis(np.array(values, np.float64), 0, -1)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from mmgait_hf.extraction.headings import column_name
 from mmgait_hf.extraction.keypoint_frames import (
     CONFIDENCE_NAMES,
     FRAME_NAMES,
@@ -20,10 +21,12 @@ from mmgait_hf.extraction.keypoint_frames import (
     Frame,
     KeypointFile,
     Person,
+    first_of,
+    frame_label,
     pick_values,
+    read_time,
 )
 from mmgait_hf.extraction.sources import Role
-from mmgait_hf.extraction.tables import column_name
 from mmgait_hf.sensors.skeletons import joint_name
 
 _FRAMES = ("frames", "instanceinfo", "annotations", "results", "data")
@@ -50,7 +53,7 @@ def json_role(path: Path) -> Role:
     try:
         return "frame" if _frames_in(json.loads(start)) is None else "recording"
     except (ValueError, RecursionError):  # long or damaged
-        return "frame" if len(start) < 1 or (b'"people"' in start[:256] and b"[" not in start[:4]) else "recording"
+        return "frame" if not start or re.match(rb'[^[]*"people"', start[:256]) else "recording"
 
 
 def read_json_frame(path: Path, dimensions: int) -> Frame:
@@ -64,15 +67,15 @@ def read_json(path: Path, dimensions: int) -> KeypointFile:
     if images := {image["id"]: image for image in top.get("images", ())}:  # a COCO dataset
         top |= next(iter(images.values()))
         frames = [frame._replace(label=images[frame.label].get("file_name", frame.label)) for frame in frames]
-    size = [_first(top, (side, f"image{side}", f"frame{side}", f"video{side}")) for side in ("width", "height")]
-    fps = _first(top, ("fps", "framerate"))
+    size = [first_of(top, (side, f"image{side}", f"frame{side}", f"video{side}")) for side in ("width", "height")]
+    fps = first_of(top, ("fps", "framerate"))
     return KeypointFile(frames, (int(size[0]), int(size[1])) if all(size) else None, float(fps) if fps else None)
 
 
 def _frames_in(node: Any) -> Iterable[tuple[str | None, Any]] | None:
     """Each frame after its key, or ``None`` if the node is itself one frame."""
     if isinstance(node, dict):
-        if (inner := _first(_fields(node), _FRAMES)) is not None:
+        if (inner := first_of(_fields(node), _FRAMES)) is not None:
             return _frames_in(inner)
         return node.items() if node and all(re.search(r"\d", key) for key in node) else None
     if not isinstance(node, list) or not node or _is_pose(node):
@@ -84,13 +87,8 @@ def _frames_in(node: Any) -> Iterable[tuple[str | None, Any]] | None:
 
 def _frame(node: Any, label: str | None, dimensions: int) -> Frame:
     fields = _fields(node)
-    name, time = _first(fields, FRAME_NAMES), _first(fields, TIME_NAMES)
-    name = label if name is None else name
-    return Frame(
-        _people(node, dimensions),
-        name if name is None or isinstance(name, str) else int(name),
-        None if time is None else float(time),
-    )
+    name, time = first_of(fields, FRAME_NAMES), first_of(fields, TIME_NAMES)
+    return Frame(_people(node, dimensions), frame_label(label if name is None else name), read_time(time))
 
 
 def _people(node: Any, dimensions: int) -> list[Person]:
@@ -98,14 +96,14 @@ def _people(node: Any, dimensions: int) -> list[Person]:
         return []
     if isinstance(node, list):
         if _is_pose(node):
-            return [_person(node, [_first(_fields(joint), ("name", "part")) for joint in node], dimensions)]
+            return [_person(node, [first_of(_fields(joint), ("name", "part")) for joint in node], dimensions)]
         return [person for each in node for person in _people(each, dimensions)]
     fields = _fields(node)
     if "x" in fields:  # Ultralytics: a list for each value
         return [Person(_joint(node, dimensions))]
     if keys := [key for key in (*_PEOPLE, *POSE_NAMES[dimensions]) if key in fields]:
         people = _people(next(filter(None, (fields[key] for key in keys)), None), dimensions)
-        track, scores = _first(fields, PERSON_NAMES), _first(fields, CONFIDENCE_NAMES[::-1])
+        track, scores = first_of(fields, PERSON_NAMES), first_of(fields, CONFIDENCE_NAMES[::-1])
         if len(people) == 1 and isinstance(scores, list) and people[0].values.shape[1:] == (dimensions,):
             people = [people[0]._replace(values=np.column_stack([people[0].values, np.ravel(scores)]))]
         if len(people) == 1 and track not in (None, -1, [-1]):
@@ -133,7 +131,7 @@ def _joint(node: Any, dimensions: int) -> np.ndarray:
     if isinstance(node, list):
         return np.array(node, np.float64)
     fields = _fields(node) | _fields(node.get("position"))
-    return pick_values(fields["x"], fields["y"], fields.get("z"), _first(fields, CONFIDENCE_NAMES), dimensions)
+    return pick_values(fields["x"], fields["y"], fields.get("z"), first_of(fields, CONFIDENCE_NAMES), dimensions)
 
 
 def _is_pose(items: list[Any]) -> bool:
@@ -154,7 +152,3 @@ def _is_joint(node: Any) -> bool:
 
 def _fields(node: Any) -> dict[str, Any]:
     return {_key(key): value for key, value in node.items()} if isinstance(node, dict) else {}
-
-
-def _first(fields: dict[str, Any], keys: Iterable[str]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)

@@ -1,26 +1,32 @@
-"""Keypoints as text: tables with a header, and rows of bare numbers such as YOLO's and Gait3D's."""
+"""Keypoints as text: tables, and rows of bare numbers such as those of YOLO, Gait3D and NTU RGB+D."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.extraction.dates import read_moment
+from mmgait_hf.extraction.headings import SECONDS, XYZ, column_name
 from mmgait_hf.extraction.keypoint_frames import (
     CONFIDENCE_NAMES,
+    FRAME_NAMES,
     PERSON_NAMES,
     TIME_NAMES,
     Frame,
     KeypointFile,
     Person,
+    first_of,
+    frame_label,
     pick_values,
 )
 from mmgait_hf.extraction.sources import Role
 from mmgait_hf.extraction.tables import TABLE_SUFFIXES, Table
 
-TEXT_SUFFIXES = (".txt", *TABLE_SUFFIXES)
+TEXT_SUFFIXES = (".txt", ".skeleton", *TABLE_SUFFIXES)
 _FEWEST_JOINTS = 12
 """Arms and legs."""
 _YOLO_BOX = 5
@@ -34,13 +40,22 @@ _JOINT_COLUMNS = (
 )
 _VALUE = "|".join(("x", "y", "z", *CONFIDENCE_NAMES, "v", "c", "s"))
 _HEADINGS = (
-    re.compile(rf"(?P<joint>.+?)(?:position|pos)?(?P<value>{_VALUE})"),
+    re.compile(rf"(?P<joint>.+?)(?:position|pos)?(?P<value>{_VALUE})(?:[cm]?m|px)?"),
     re.compile(rf"(?P<value>{_VALUE})(?P<joint>.+)"),
 )
+_WORDS = {"tracked": 1.0, "inferred": 0.5, "nottracked": 0.0} | dict.fromkeys(("na", "none", "null"), np.nan)
+"""Kinect's tracking states, and missing values."""
 _START_BYTES = 1 << 16
+_JOINT_HEADING = re.compile(r"(?i)landmark|joint|keypoint|knee|(\b|_)[xy]_?\d|\d_?[xy]\b|\bx\b\W+y\b")
+_NAMED_POINT = re.compile(r"[a-zA-Z][\w -]*([,;\t] *-?\d[\d.,eE-]*){3}\s*")
+
+_Row = tuple[str | int | None, float | None, str]
+"""The frame, its time and the person."""
 
 
 def text_role(path: Path) -> Role:
+    if path.suffix.lower() == ".skeleton":
+        return "recording"
     with path.open("rb") as file:
         start = file.read(_START_BYTES).decode("utf-8-sig", "replace")
     if not start.strip():
@@ -48,8 +63,11 @@ def text_role(path: Path) -> Role:
     try:
         rows = _number_rows(start if len(start) < _START_BYTES // 2 else start.rpartition("\n")[0])
     except ValueError:
-        has_joints = re.search(r"(?i)landmark|joint|keypoint|knee|(\b|_)[xy]_?\d|\d_?[xy]\b|\bx\b\W+y\b", start)
-        return "recording" if has_joints else None
+        if _JOINT_HEADING.search(start):
+            return "recording"
+        # Rows of numbers with a fault are read, so that it is named.
+        rows = [np.zeros(len(re.findall(r"\d\.\d", line))) for line in start.splitlines()]
+        rows = [row for row in rows if len(row) >= 2 * _FEWEST_JOINTS]
     if not rows or sum(map(len, rows)) < 2 * _FEWEST_JOINTS or max(map(len, rows)) < 2:
         return None
     return "frame" if len(rows) == 1 or _is_yolo(rows[0]) or len(rows[0]) <= _YOLO_BOX else "recording"
@@ -66,10 +84,14 @@ def read_text_frame(path: Path, counts: Sequence[int]) -> Frame:
 
 
 def read_text(path: Path, dimensions: int, counts: Sequence[int]) -> KeypointFile:
-    try:
-        rows = _number_rows(path.read_text(encoding="utf-8-sig"))
-    except ValueError:
+    text = path.read_text(encoding="utf-8-sig")
+    if path.suffix.lower() == ".skeleton":
+        return _read_ntu(_number_rows(text), dimensions)
+    if _NAMED_POINT.fullmatch(text[:200].partition("\n")[0]):
+        return _read_table(Table(path, XYZ, ("joint", *XYZ)), dimensions)
+    if _JOINT_HEADING.search(text[:_START_BYTES]):
         return _read_table(Table(path, _is_header), dimensions)
+    rows = _number_rows(text)
     if rows and np.array_equal(rows[0], np.arange(len(rows[0]))):  # pandas' header for unnamed columns
         del rows[0]
     return KeypointFile([Frame([_person_of(row, counts)]) for row in rows])
@@ -91,15 +113,25 @@ def unflatten(values: np.ndarray, counts: Sequence[int]) -> np.ndarray:
 def _number_rows(text: str) -> list[np.ndarray]:
     rows = []
     for line in text.splitlines():
-        if (line := line.partition("#")[0].strip(" ")).strip(" \t,;"):
-            cells = (
-                re.split(r" *[;\t] *", line.replace(",", "."))
-                if re.search("[;\t]", line)
-                else re.split(" *, *| +", line)
-            )
+        if line.strip(" \t,;") and not line.startswith("# "):
+            line, has_decimal_commas = line.strip(" "), ";" in line or "\t" in line
+            cells = re.split("[;\t]", line.replace(",", ".")) if has_decimal_commas else re.split(" *, *| +", line)
             cells = cells if cells[-1] else cells[:-1]
-            rows.append(np.array([cell.strip('"') or "nan" for cell in cells], np.float64))
+            rows.append(np.array([cell.strip('" ') or "nan" for cell in cells], np.float64))
     return rows
+
+
+def _read_ntu(rows: list[np.ndarray], dimensions: int) -> KeypointFile:
+    """Each count precedes what it counts. A joint has x, y and z, then its place in the depth and colour pictures."""
+    lines, frames = iter(rows), []
+    columns = [0, 1, 2] if dimensions == 3 else [5, 6]
+    for _ in range(int(next(lines)[0])):
+        people = []
+        for _ in range(int(next(lines)[0])):
+            next(lines)  # the body's id, which is too long for a float, and its hands
+            people.append(Person(np.array([next(lines)[columns] for _ in range(int(next(lines)[0]))])))
+        frames.append(Frame(people))
+    return KeypointFile(frames, fps=30)
 
 
 def _is_yolo(row: np.ndarray) -> bool:
@@ -116,62 +148,67 @@ def _person_of(row: np.ndarray, counts: Sequence[int]) -> Person:
 
 
 def _is_header(names: Sequence[str]) -> bool:
-    return len(_joint_columns(names)) >= _FEWEST_JOINTS or bool(
-        {"x", "y"} <= set(names) and _among(names, _JOINT_COLUMNS)
-    )
+    is_long = {"x", "y"} <= set(names) and not set(names).isdisjoint(_JOINT_COLUMNS)
+    return is_long or len(_joint_columns(names)) >= _FEWEST_JOINTS
 
 
-def _joint_columns(names: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each joint's column for each of its values, from headings such as ``nose_x``, ``HipLeftX`` or ``x11``."""
+def _joint_columns(names: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The place of each value of each joint, from headings such as ``nose_x``, ``HipLeftX`` or ``x11``."""
     readings = []
     for pattern in _HEADINGS:
-        joints: dict[str, dict[str, str]] = defaultdict(dict)
-        for match in filter(None, map(pattern.fullmatch, names)):
-            joints[match["joint"]].setdefault(match["value"] if match["value"] in "xyz" else "confidence", match[0])
+        joints: dict[str, dict[str, int]] = defaultdict(dict)
+        for place, match in enumerate(map(pattern.fullmatch, names)):
+            if match:
+                joints[match["joint"]].setdefault(match["value"] if match["value"] in XYZ else "confidence", place)
         readings.append({joint: columns for joint, columns in joints.items() if {"x", "y"} <= columns.keys()})
     return max(readings, key=len)
 
 
 def _read_table(table: Table, dimensions: int) -> KeypointFile:
     """A row for each pose, or a row for each joint."""
-    frame, time, person = (_among(table.names, names) for names in (("frame",), TIME_NAMES, PERSON_NAMES))
+    places = {name: place for place, name in enumerate(table.names)}
     joints = _joint_columns(table.names)
-    is_wide = len(joints) >= _FEWEST_JOINTS
-    if not is_wide:
-        columns = {value: value for value in "xyz" if value in table.names}
-        joints = {"": columns | ({"confidence": name} if (name := _among(table.names, CONFIDENCE_NAMES)) else {})}
-    shared = [value for value in ("x", "y", "z", "confidence") if all(value in each for each in joints.values())]
-    numbers = table.numbers([columns[value] for value in shared for columns in joints.values()])
+    if len(joints) < _FEWEST_JOINTS:
+        joints = {"": {"confidence": first_of(places, CONFIDENCE_NAMES)} | {axis: places.get(axis) for axis in XYZ}}
+    shared = [value for value in (*XYZ, "confidence") if all(each.get(value) is not None for each in joints.values())]
+    numbers = table.numbers([columns[value] for value in shared for columns in joints.values()], _read_word)
     by_value = dict(zip(shared, np.split(numbers, len(shared), axis=1), strict=True))
     poses = pick_values(by_value["x"], by_value["y"], by_value.get("z"), by_value.get("confidence"), dimensions)
 
-    labels = [_label(text) for text in _texts(table, frame, len(poses))]
-    times = table.numbers([time])[:, 0].tolist() if time else [None] * len(poses)
-    rows = list(zip(labels, times, _texts(table, person, len(poses)), strict=True))
-    if is_wide:
-        people = (Person(pose, tuple(joints), row[2]) for pose, row in zip(poses, rows, strict=True))
-        return KeypointFile([Frame([person], *row[:2]) for person, row in zip(people, rows, strict=True)])
-    groups: list[tuple[tuple[str | int | None, float | None, str | None], dict[str, np.ndarray]]] = []
-    latest: dict[object, dict[str, np.ndarray]] = {}
-    for row, name, values in zip(
-        rows, _texts(table, _among(table.names, _JOINT_COLUMNS), len(poses)), poses, strict=True
-    ):
+    def texts(names: Sequence[str]) -> list[str]:
+        place = first_of(places, names)
+        return [""] * len(poses) if place is None else [cells[0] for _, cells in table.rows([place])]
+
+    times: list[float | None] = [None] * len(poses)
+    unit = None
+    if (place := first_of(places, TIME_NAMES)) is not None:
+        times = table.numbers([place], lambda _, text: read_moment(text).seconds)[:, 0].tolist()
+        unit = SECONDS.get(table.headings[place].unit or "")
+    rows = list(zip(map(frame_label, texts(FRAME_NAMES)), times, texts(PERSON_NAMES), strict=True))
+    if "" in joints:
+        found = _gather_joints(rows, [str(frame_label(text)) for text in texts(_JOINT_COLUMNS)], poses[:, 0])
+    else:
+        found = [(row, pose, tuple(joints)) for row, pose in zip(rows, poses, strict=True)]
+    frames = [Frame([Person(pose, names, track or None)], label, time) for (label, time, track), pose, names in found]
+    return KeypointFile(frames, time_unit=unit)
+
+
+def _gather_joints(
+    rows: Sequence[_Row], names: Sequence[str], values: np.ndarray
+) -> list[tuple[_Row, np.ndarray, tuple[str, ...]]]:
+    """Poses from a row for each joint. A joint that comes again starts another pose."""
+    poses: list[tuple[_Row, dict[str, int]]] = []
+    latest: dict[object, dict[str, int]] = {}
+    for index, (row, name) in enumerate(zip(rows, names, strict=True)):
         key = (row[1] if row[0] is None else row[0], row[2])
-        if key not in latest or name in latest[key]:  # a joint that comes again starts another pose
+        if key not in latest or name in latest[key]:
             latest[key] = {}
-            groups.append((row, latest[key]))
-        latest[key][name or ""] = values[0]
-    return KeypointFile([Frame([Person(np.array(list(j.values())), tuple(j), row[2])], *row[:2]) for row, j in groups])
+            poses.append((row, latest[key]))
+        latest[key][name] = index
+    return [(row, values[list(joints.values())], tuple(joints)) for row, joints in poses]
 
 
-def _texts(table: Table, column: str | None, rows: int) -> list[str | None]:
-    return [cells[0] for _, cells in table.rows([column])] if column else [None] * rows
-
-
-def _label(text: str | None) -> str | int | None:
-    """A frame's number, or its name."""
-    return int(match[1]) if text and (match := re.fullmatch(r"(\d+)(?:[.,]0*)?", text)) else text
-
-
-def _among(names: Sequence[str], wanted: Sequence[str]) -> str | None:
-    return next((name for name in wanted if name in names), None)
+def _read_word(place: int, text: str) -> float:
+    if (word := column_name(text)) not in _WORDS:
+        raise ValueError(text)
+    return _WORDS[word]

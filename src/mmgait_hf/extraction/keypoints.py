@@ -7,19 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from mmgait_hf.data.frame_names import usual_step
 from mmgait_hf.data.listing import check_size
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.extraction.headings import column_name
 from mmgait_hf.extraction.keypoint_frames import CONFIDENCE_NAMES, TIME_NAMES, Frame, KeypointFile, Person
 from mmgait_hf.extraction.keypoint_json import POSE_NAMES, json_role, read_json, read_json_frame
 from mmgait_hf.extraction.keypoint_text import TEXT_SUFFIXES, read_text, read_text_frame, text_role, unflatten
 from mmgait_hf.extraction.numpy_files import NUMPY_SUFFIXES, array_shapes, load_array
 from mmgait_hf.extraction.options import PoseOptions
+from mmgait_hf.extraction.point_times import Clock, group_rows
 from mmgait_hf.extraction.sources import Role, Source
-from mmgait_hf.extraction.tables import column_name
 from mmgait_hf.extraction.tally import Tally
-from mmgait_hf.extraction.timing import Timeline, time_files, time_names, time_unit, usual_step
+from mmgait_hf.extraction.timing import Timeline, time_files, time_names
 from mmgait_hf.sensors.skeletons import SKELETONS, Skeleton, joint_name, load_skeleton, skeleton_of
-from mmgait_hf.sensors.space import Units
 
 MAX_KEYPOINT_BYTES = 256 << 20
 MAX_PEOPLE = 200
@@ -48,7 +49,8 @@ class Keypoints:
     skeleton: Skeleton | None
     """If the user or the file names the joints."""
     picture_size: tuple[int, int] | None
-    units: Units | None
+    restarts: int
+    """How often the frame numbers start again."""
 
 
 def keypoint_role(path: Path) -> Role:
@@ -67,24 +69,24 @@ def read_keypoints(source: Source, options: PoseOptions, dimensions: int, tally:
     counts = [len(each.joints) for each in ([skeleton] if skeleton else SKELETONS.values())]
     with _parsing(""):
         if source.key is None and (source.is_folder or keypoint_role(source.path) == "frame"):
-            content, timeline = KeypointFile(), time_files(source.files, options, tally)
-            paths = [Path(source.files[place].address) for place in timeline.order]
-            content.frames = [_read_frame(path, dimensions, counts) for path in paths]
-            # YOLO writes no file until somebody appears.
-            start = _start(timeline, options) if paths[0].suffix.lower() == ".txt" else 0
-            frames, seconds = content.frames, timeline.seconds + start
+            paths = [Path(file.address) for file in source.files]
+            content = KeypointFile([_read_frame(path, dimensions, counts) for path in paths])
+            is_named = any(frame.time is None for frame in content.frames)
         else:
-            content = _read_recording(source, dimensions, counts, tally)
-            if content.fps and not options.fps:
-                options = PoseOptions(fps=content.fps)
-            frames, seconds = _in_order(content.frames, options, tally)
-        if (most := max((len(frame.people) for frame in frames), default=0)) > MAX_PEOPLE:
+            content, is_named = _read_recording(source, dimensions, counts, tally), False
+        if is_named:
+            timeline = time_files(source.files, options, tally)
+            start = _start(timeline, options) if paths[0].suffix == ".txt" else 0  # YOLO skips empty pictures
+            frames, seconds, restarts = [content.frames[i].people for i in timeline.order], timeline.seconds + start, 0
+        else:
+            frames, seconds, restarts = _in_order(content, PoseOptions(fps=options.fps or content.fps), tally)
+        if (most := max(map(len, frames), default=0)) > MAX_PEOPLE:
             raise MMGaitError(f"has {most:,} people in one frame, over the limit of {MAX_PEOPLE}")
-        people = [person for frame in frames for person in frame.people]
+        people = [person for frame in frames for person in frame]
         poses, named = _stack(people, counts, skeleton is None)
-    places = np.repeat(np.arange(len(frames)), [len(frame.people) for frame in frames]).astype(int)
+    places = np.repeat(np.arange(len(frames)), np.array(list(map(len, frames)), int))
     tracks = [person.track for person in people]
-    return Keypoints(seconds, places, poses, tracks, named or skeleton, content.picture_size, content.units)
+    return Keypoints(seconds, places, poses, tracks, named or skeleton, content.picture_size, restarts)
 
 
 @contextmanager
@@ -95,7 +97,7 @@ def _parsing(name: str) -> Iterator[None]:
         raise MMGaitError(f"{name}{error}") from error
     except OSError as error:
         raise MMGaitError(f"{name}cannot be read ({error.strerror or error})") from error
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, StopIteration, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise MMGaitError(f"{name}is not {EXPECTED} ({str(error)[:100]})") from error
 
 
@@ -147,41 +149,27 @@ def _array_role(path: Path) -> Role:
     return "recording" if any(len(shape) > 2 or shape[1:] > (_FEWEST_FRAMES,) for shape in shapes) else "frame"
 
 
-def _in_order(frames: list[Frame], options: PoseOptions, tally: Tally) -> tuple[list[Frame], np.ndarray]:
-    """The frames of one file and their seconds. Entries with the same label or time are people of one frame."""
-    is_timed = bool(frames) and all(frame.time is not None for frame in frames)
-    if is_timed or (frames and all(frame.label is not None for frame in frames)):
-        merged: dict[object, Frame] = {}
-        for frame in frames:
-            key = frame.time if frame.label is None else frame.label
-            merged.setdefault(key, frame._replace(people=[])).people.extend(frame.people)
-        frames = list(merged.values())
-    labels = [frame.label for frame in frames]
-    if is_timed and len(frames) > 1:
-        seconds = _seconds(np.array([frame.time for frame in frames]), options, tally)
-    elif any(isinstance(label, str) for label in labels):
-        timeline = time_names(list(map(str, labels)), options, tally)
-        return [frames[place] for place in timeline.order], timeline.seconds + _start(timeline, options)
+def _in_order(content: KeypointFile, options: PoseOptions, tally: Tally) -> tuple[list[list[Person]], np.ndarray, int]:
+    """The people of each frame, its seconds, and the restarts. Entries with one label or time make one frame."""
+    entries = content.frames
+    labels, times = [entry.label for entry in entries], np.array([entry.time for entry in entries], np.float64)
+    is_timed = np.isfinite(times).any()
+    if any(isinstance(label, str) for label in labels) and not is_timed:
+        named: dict[str, list[Person]] = {}
+        for entry in entries:
+            named.setdefault(str(entry.label), []).extend(entry.people)
+        timeline, frames = time_names(list(named), options, tally), list(named.values())
+        return [frames[place] for place in timeline.order], timeline.seconds + _start(timeline, options), 0
+    start = 0.0
+    if any(isinstance(label, int) for label in labels):
+        numbers = np.array([label if isinstance(label, int) else None for label in labels], np.float64)
+        start = 0 if is_timed else _seconds_before(np.nanmin(numbers), options)
+    elif is_timed:
+        numbers = np.where(np.isnan(times), np.nan, np.unique(times, return_inverse=True)[1])
     else:
-        numbers = np.arange(len(frames)) if None in labels else np.array(labels, np.float64)
-        first = numbers.min(initial=np.inf) if len(numbers) and numbers.dtype.kind == "f" else 0
-        seconds = (numbers - first) / tally.rate(options) + _seconds_before(first, options)
-    order = np.argsort(seconds, kind="stable")
-    return [frames[place] for place in order], seconds[order]
-
-
-def _seconds(times: np.ndarray, options: PoseOptions, tally: Tally) -> np.ndarray:
-    if not np.isfinite(times).all() or len(np.unique(times)) < len(times) or not (unit := time_unit(times)):
-        if options.fps:
-            tally.changed["frames whose own times were replaced by --fps"] = len(times)
-            return np.arange(len(times)) / options.fps
-        raise MMGaitError(
-            f"has times from {times[0]:.12g} to {times[-1]:.12g}, which repeat, or give no camera's rate in any unit. "
-            "Correct them, or state the rate with --fps"
-        )
-    if unit[1] != 1:
-        tally.assumed[f"recordings to have their times in {unit[0]}"] = f"{1 / (usual_step(times) * unit[1]):.3g} Hz"
-    return ((times - times.min()) * unit[1]).round(6)
+        numbers = np.arange(len(entries), dtype=np.float64)
+    rows, seconds, restarts = group_rows(numbers, [Clock(times, content.time_unit)] * int(is_timed), "", options, tally)
+    return [[person for row in each for person in entries[row].people] for each in rows], seconds + start, restarts
 
 
 def _start(timeline: Timeline, options: PoseOptions) -> float:

@@ -44,6 +44,7 @@ class Poses(Take[PoseOptionsT]):
     def __init__(self, source: Source, options: PoseOptionsT) -> None:
         super().__init__(source, options)
         keypoints = read_keypoints(source, options, self.dimensions, self.tally)
+        self.restarts = keypoints.restarts
         poses = self._mark_missing(keypoints.poses)
         if np.isnan(poses).all():
             poses = np.full((len(poses), 17, 3), np.nan, np.float32)
@@ -182,18 +183,18 @@ class Poses3d(Poses[Pose3dOptions]):
             reason = "recordings to be meant as mirror images: the feet point backwards for these axes and sides"
             self.tally.assumed[reason] = "negate one horizontal axis if they are not"
         converted = convert_joints(points, _detected(skeleton, points), "h36m17")
-        return convert_axes(converted, self._find_axes(body, keypoints), PoseAxes())
+        return convert_axes(converted, self._find_axes(body), PoseAxes())
 
-    def _find_axes(self, body: Body | None, keypoints: Keypoints) -> PoseAxes:
-        """The axis and the unit that the body shows. What the user or the file states must agree with them."""
+    def _find_axes(self, body: Body | None) -> PoseAxes:
+        """The axis and the unit that the body shows. What the user states must agree with them."""
         stated = self.options.model_fields_set
-        units, up = self.options.units if "units" in stated else keypoints.units or "m", self.options.up
+        units, up = self.options.units, self.options.up
         if body is None:
             raise MMGaitError("has no pose with shoulders, hips and knees, so its axes and unit cannot be checked")
         if "up" not in stated and body.up != up:
             up = body.up
             self.changed[f"recordings: turned from {up} up to y down"] = 1
-        if "units" not in stated and not keypoints.units and (found := units_of(body.height)) not in (None, units):
+        if "units" not in stated and (found := units_of(body.height)) not in (None, units):
             units = found or units
             self.changed[f"recordings: scaled from {units} to metres, by the body's height"] = 1
         if body.up != up:
