@@ -1,4 +1,5 @@
 import pickle
+from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -44,6 +45,62 @@ class Film:
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "rgb24")))
             video.mux(stream.encode())
         return path
+
+    @staticmethod
+    def encode(path, frames, codec="ffv1", layout="bgr0", rate=10, stamps=None, options=None, setup=None):
+        """Any video, lossless by default. ``stamps`` are milliseconds, and ``setup`` is given the stream."""
+        import av
+
+        frames = list(frames)
+        with av.open(str(path), "w") as video:
+            stream = video.add_stream(codec, rate, options=options or {})
+            (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], layout
+            if stamps is not None:
+                stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+            if setup:
+                setup(stream)
+            for index, pixels in enumerate(frames):
+                frame = av.VideoFrame.from_ndarray(
+                    np.ascontiguousarray(pixels), "rgb24" if pixels.ndim == 3 else layout
+                )
+                if stamps is not None:
+                    frame.pts, frame.time_base = stamps[index], Fraction(1, 1000)
+                video.mux(stream.encode(frame))
+            video.mux(stream.encode())
+        return path
+
+    @staticmethod
+    def tracks(path, titled):
+        """A Matroska file with a lossless track for each (title, frames, first frame's number)."""
+        import av
+
+        with av.open(str(path), "w") as video:
+            streams = [video.add_stream("ffv1", 10) for _ in titled]
+            for stream, (title, frames, _) in zip(streams, titled, strict=True):
+                stream.height, stream.width = frames[0].shape[:2]
+                stream.pix_fmt = "bgr0" if frames[0].ndim == 3 else "gray16le"
+                stream.metadata.update({"title": title} if title else {})
+            for stream, (_, frames, first) in zip(streams, titled, strict=True):
+                for number, pixels in enumerate(frames, first):
+                    frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.ndim == 3 else "gray16le")
+                    frame.pts = number
+                    video.mux(stream.encode(frame))
+                video.mux(stream.encode())
+        return path
+
+    @staticmethod
+    def folder(path, named):
+        """A picture for each (name, frame)."""
+        path.mkdir(parents=True, exist_ok=True)
+        for name, frame in named:
+            assert cv2.imwrite(str(path / name), frame[..., ::-1] if frame.ndim == 3 else frame)
+        return path
+
+
+@pytest.fixture
+def camera():
+    """The options that find a drawn figure, which a network does not take for a person."""
+    return {"method": "background"}
 
 
 @pytest.fixture

@@ -17,12 +17,13 @@ def files(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.pkl"))
 
 
-def test_a_tree_of_two_sensors_becomes_a_dataset(film, echoes, tmp_path):
+def test_a_tree_of_two_sensors_becomes_a_dataset(film, echoes, camera, tmp_path):
     raw, out = tmp_path / "raw", tmp_path / "out"
-    for name in ("007", "008"):
-        film.save(raw / name / "NM-01/090/camera.mp4", film.frames(20))
-        np.save(raw / name / "NM-01/090/radar.npy", echoes(40))
-        np.save(raw / name / "NM-01/090/depth.npy", np.full((20, 30, 60), 3.0))
+    for seed, name in enumerate(("007", "008")):
+        film.save(raw / name / "NM-01/090/camera.mp4", film.frames(20, [(0, 25, 6 + seed, (160, 30, 30))]))
+        np.save(raw / name / "NM-01/090/radar.npy", echoes(40, seed))
+        masks = [film.mask(25 + (6 + seed) * tick, tick) for tick in range(20)]
+        np.save(raw / name / "NM-01/090/depth.npy", np.where(masks, 3.0, 5.0))
     film.save(raw / "009/NM-01/090/camera.mp4", film.frames(20, people=()))
     depth = f"{raw}/{{subject}}/{{condition}}/{{view}}/depth.npy"
     arguments = [
@@ -35,6 +36,7 @@ def test_a_tree_of_two_sensors_becomes_a_dataset(film, echoes, tmp_path):
         str(tmp_path / "look"),
         "--workers",
         "2",
+        *(f"--{name}={value}" for name, value in camera.items()),
     ]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert "2 walks of 2 subjects" in result.output
@@ -47,39 +49,39 @@ def test_a_tree_of_two_sensors_becomes_a_dataset(film, echoes, tmp_path):
     assert not summary.notes
 
 
-def test_the_processor_takes_a_track(film, tmp_path):
-    [track] = extract_clip(film.save(tmp_path / "clip.mp4", film.frames(20)), modalities="rgb_sils").tracks
+def test_the_processor_takes_a_track(film, camera, tmp_path):
+    [track] = extract_clip(film.save(tmp_path / "clip.mp4", film.frames(20)), modalities="rgb_sils", **camera).tracks
     assert "rgb_sils" in GaitProcessor(["rgb_sils"])(**track.streams)
 
 
-def test_tracks_are_other_people_unless_stated(film, tmp_path):
+def test_tracks_are_other_people_unless_stated(film, camera, tmp_path):
     video, out = film.save(tmp_path / "ann.mp4", film.frames(78, IN_TURN)), tmp_path / "out"
-    assert "--one-person" in str(extract(video, out, modalities="rgb"))
+    assert "--one-person" in str(extract(video, out, **camera, modalities="rgb"))
     separate = [f"ann-track0{number}/unknown/unknown/rgb.pkl" for number in (1, 2)]
     assert files(out) == separate
 
     written = (out / separate[0]).stat().st_mtime_ns
-    extract(video, out, modalities="rgb")
+    extract(video, out, **camera, modalities="rgb")
     with pytest.raises(MMGaitError, match="--overwrite"):
-        extract(video, out, modalities="rgb", one_person=True)
+        extract(video, out, **camera, modalities="rgb", one_person=True)
     assert (out / separate[0]).stat().st_mtime_ns == written
 
-    extract(video, out, modalities="rgb", one_person=True, overwrite=True)
+    extract(video, out, **camera, modalities="rgb", one_person=True, overwrite=True)
     assert files(out) == ["ann/001/unknown/rgb.pkl", "ann/002/unknown/rgb.pkl"]
 
 
-def test_other_files_are_not_replaced(film, tmp_path):
+def test_other_files_are_not_replaced(film, camera, tmp_path):
     mine = tmp_path / "out/ann/unknown/unknown/rgb.pkl"
     mine.parent.mkdir(parents=True)
     mine.write_bytes(b"mine")
     with pytest.raises(MMGaitError, match="would replace"):
-        extract(film.save(tmp_path / "ann.mp4", film.frames(20)), tmp_path / "out")
+        extract(film.save(tmp_path / "ann.mp4", film.frames(20)), tmp_path / "out", **camera)
     assert mine.read_bytes() == b"mine"
     assert len(files(tmp_path / "out")) == 1
 
 
 @pytest.mark.parametrize("clock", ["{:.1f}", "9:05:{:04.1f}", "2026-05-01T09:05:{:04.1f}+02:00"])
-def test_sensors_with_their_own_starts_are_cut_into_the_same_walks(film, echoes, stored, tmp_path, clock):
+def test_sensors_with_their_own_starts_are_cut_into_the_same_walks(film, echoes, stored, camera, tmp_path, clock):
     film.save(tmp_path / "camera.mp4", film.frames(160, IN_TURN, rate=20), rate=20)
     np.save(tmp_path / "radar.npy", echoes(100))
     at, out = clock.format, tmp_path / "out"
@@ -87,9 +89,9 @@ def test_sensors_with_their_own_starts_are_cut_into_the_same_walks(film, echoes,
     rows = [f"01;NM;090;{at(12.5)};{at(14.5)}", f"02;NM;090;{at(17.2)};{at(19)}", f"03;NM;090;{at(40)};{at(45)}"]
     (tmp_path / "walks.csv").write_text("\n".join(["\ufeffSubject;Condition;View;Start;End", *rows]), "utf-8")
     tables = {"walks": tmp_path / "walks.csv", "starts": tmp_path / "starts.csv"}
-    camera = extract(tmp_path, out, **tables)
+    video = extract(tmp_path, out, **tables, **camera)
     radar = extract(tmp_path / "radar.npy", out, "radar", columns=COLUMNS, **tables)
-    assert [(e.walk, e.start, e.end) for e in camera.entries] == [
+    assert [(e.walk, e.start, e.end) for e in video.entries] == [
         (Walk("01", "NM", "090"), 0.5, 2.5),
         (Walk("02", "NM", "090"), 5.2, 7),
     ]

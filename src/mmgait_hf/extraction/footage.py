@@ -1,111 +1,114 @@
-"""Videos and folders of images as timed frames. A frame is decoded to pixels only when it is used."""
+"""A camera's recording as timed RGB frames. A frame is turned into pixels only when it is used."""
 
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
-from mmgait_hf.data.images import IMAGE_SUFFIXES, read_image, to_bytes
+from mmgait_hf.data.images import Page, read_image
 from mmgait_hf.data.listing import File
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction.options import CameraOptions
+from mmgait_hf.extraction.options import CameraOptions, ColourOptions
+from mmgait_hf.extraction.pictures import Pictures, picture_role
 from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.tally import Tally
+from mmgait_hf.extraction.video import LONGEST_SIDE, VIDEO_SUFFIXES, Pixels, Video
 from mmgait_hf.modalities import FRAME_RATE, STREAMS
 from mmgait_hf.sensors.clock import resample, spread
-from mmgait_hf.sensors.extras import require
 
-Pixels = Callable[[], np.ndarray]
-
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
-LONGEST_SIDE = 1920
-"""Larger frames are shrunk first: the streams are 64 pixels high."""
-MAX_MEGAPIXELS = 34
-"""Of a video's frame: 8K."""
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf"
-"""Not FFmpeg's playlist formats, which name other files to read."""
 _FASTEST_VIDEO = 240
+_RANGE_SAMPLES = 16
 
 
 def footage_role(path: Path) -> Role:
-    suffix = path.suffix.lower()
-    return "recording" if suffix in VIDEO_SUFFIXES else "frame" if suffix in IMAGE_SUFFIXES else None
+    return "recording" if is_video(path) else picture_role(path)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 class Footage:
     """Upright RGB frames, all of the size of the first. It can be read more than once."""
 
     def __init__(self, source: Source, options: CameraOptions, tally: Tally | None = None) -> None:
-        self._source, self._options = source, options
-        self.rate = options.rate
-        self._megapixels = options.max_megapixels or MAX_MEGAPIXELS
+        self.source, self._options, self._tally = source, options, tally or Tally()
         self._size: tuple[int, int] | None = None
-        self._white: float | None = None
-        self._is_large = False
+        self._seconds = array("d")
         megabytes = sum(file.size for file in source.files) / 1e6
         if options.max_megabytes and megabytes > options.max_megabytes:
             raise MMGaitError(f"takes {megabytes:,.1f} MB, over the limit of {options.max_megabytes:g} MB. Trim it")
+        self.reader: Video | Pictures
+        if is_video(Path(source.files[0].address)):
+            content = "colour" if isinstance(options, ColourOptions) else "infrared"
+            self.reader = Video(source.path, content, options, self._tally)
+        else:
+            self.reader = Pictures(source, STREAMS["rgb"], options, self._tally)
+
+    @property
+    def rate(self) -> float:
+        """Frames a second."""
+        if isinstance(self.reader, Video):
+            return self.reader.rate
+        seconds = self.reader.timeline.seconds if self.reader.timeline else self._seconds
+        return 1 / float(np.median(np.diff(seconds))) if len(seconds) > 1 else self._options.rate
 
     def __iter__(self) -> Iterator[tuple[float, Pixels]]:
-        frames = self._video() if footage_role(Path(self._source.files[0].address)) == "recording" else self._images()
-        for count, (seconds, pixels) in enumerate(frames):
-            self._check_length(max(seconds, count / _FASTEST_VIDEO))
-            yield seconds, cache(pixels)
+        for count, (seconds, raw) in enumerate(self._raw()):
+            if count == len(self._seconds):
+                self._seconds.append(seconds)
+            yield seconds, cache(partial(self._finish, raw))
 
     def samples(self, most: int) -> list[tuple[int, Pixels]]:
-        """Frames from all over the recording. A large video's are shrunk at once, or they could take gigabytes."""
-        return spread(((tick, pixels().view if self._is_large else pixels) for tick, pixels in resample(self)), most)
+        """Frames from all over the recording."""
+        return self._spread(resample(self), most)
 
     def read(self, file: File) -> np.ndarray:
-        pixels, _ = read_image(STREAMS["rgb"], file)
-        if pixels.dtype != np.uint8:  # one scale for all frames, or the background would flicker
-            self._white = self._white or float(pixels.max())
-            pixels = to_bytes(pixels, self._white)
+        """Another picture, such as the empty scene, in the size and the grey levels of the frames."""
+        return self._finish(lambda: read_image(STREAMS["rgb"], file)[0])
+
+    def seconds_at(self, tick: int) -> float:
+        """When the frame that stands for ``tick`` was taken, in seconds since the first. It has been read already."""
+        wanted = tick / FRAME_RATE - self.source.start
+        place = bisect_left(self._seconds, wanted)
+        return min(reversed(self._seconds[max(place - 1, 0) : place + 1]), key=lambda seconds: abs(seconds - wanted))
+
+    def _raw(self) -> Iterator[tuple[float, Pixels]]:
+        frames = self.reader if isinstance(self.reader, Video) else ((t, partial(_pixels, p)) for t, p in self.reader)
+        for count, (seconds, pixels) in enumerate(frames):
+            if (limit := self._options.max_seconds) and max(seconds, count / _FASTEST_VIDEO) > limit:
+                raise MMGaitError(f"is longer than the limit of {limit:g} seconds. Trim it")
+            yield seconds, pixels
+
+    def _spread(self, frames: Iterator[tuple[int, Pixels]], most: int) -> list[tuple[int, Pixels]]:
+        """A large video's frames are shrunk at once, or they could take gigabytes."""
+        video = self.reader if isinstance(self.reader, Video) else None
+        return spread(((tick, pixels().view if video and video.is_large else pixels) for tick, pixels in frames), most)
+
+    def _finish(self, raw: Pixels) -> np.ndarray:
+        if (pixels := raw()).dtype == bool:
+            pixels = pixels * np.uint8(255)
+        elif pixels.dtype != np.uint8:
+            black, white = self._range or _range_of([pixels]) or (0, 1)
+            levels = np.nan_to_num((pixels.astype(np.float32) - black) * (255 / (white - black)))
+            pixels = np.rint(levels).clip(0, 255).astype(np.uint8)
         return self._fit(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
 
-    def _images(self) -> Iterator[tuple[float, Pixels]]:
-        return ((index / self.rate, partial(self.read, file)) for index, file in enumerate(self._source.files))
-
-    def _video(self) -> Iterator[tuple[float, Pixels]]:
-        av = require("av", "video")
-        try:
-            allowed = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-            # Opening decodes a few frames too. FFmpeg counts the padding of rows, hence the margin.
-            bounded = {"max_pixels": str(round(1.1e6 * self._megapixels))}
-            address = f"file:{self._source.path}"
-            with av.open(address, options=bounded, container_options=allowed, metadata_errors="replace") as video:
-                if (stream := video.streams.best("video")) is None or stream.codec_context is None:
-                    raise MMGaitError("has no video stream in a known format")
-                stream.codec_context.options = bounded
-                self._check_area(stream.width, stream.height)
-                self.rate = self._options.fps or float(stream.average_rate or FRAME_RATE)
-                # PyAV's shared converter keeps threads, on which a forked worker would wait for ever.
-                to_rgb = partial(av.video.reformatter.VideoReformatter().reformat, format="rgb24", threads=1)
-                first = None
-                for index, frame in enumerate(video.decode(stream)):
-                    seconds = index / self.rate if self._options.fps or frame.time is None else frame.time
-                    first = seconds if first is None else first
-                    self._is_large = max(frame.width, frame.height) > LONGEST_SIDE
-                    yield seconds - first, partial(self._upright, frame, to_rgb)
-        except av.FFmpegError as error:
-            raise MMGaitError(
-                f"is damaged, or is not an MP4, MOV, AVI, MKV, MPEG or WMV video with frames within the limit of "
-                f"{self._megapixels:g} megapixels ({error.strerror})"
-            ) from error
-
-    def _check_length(self, seconds: float) -> None:
-        if (limit := self._options.max_seconds) and seconds > limit:
-            raise MMGaitError(f"is longer than the limit of {limit:g} seconds. Trim it")
-
-    def _check_area(self, width: int, height: int) -> None:
-        if width * height > 1e6 * self._megapixels:
-            raise MMGaitError(f"has {width}x{height} frames, over the limit of {self._megapixels:g} megapixels")
-
-    def _upright(self, frame: Any, to_rgb: Callable[[Any], Any]) -> np.ndarray:
-        return self._fit(np.ascontiguousarray(np.rot90(to_rgb(frame).to_ndarray(), round(frame.rotation / 90))))
+    @cached_property
+    def _range(self) -> tuple[float, float] | None:
+        """The values that become black and white. They hold for all frames, or the background would flicker."""
+        samples = []
+        for _, raw in self._spread(resample(self._raw()), _RANGE_SAMPLES):
+            with suppress(MMGaitError):
+                samples.append(raw())
+        if found := _range_of([sample for sample in samples if sample.dtype != np.uint8]):
+            self._tally.changed["recordings of over 8 bits, by stretching their range to 256 grey levels"] = 1
+        return found
 
     def _fit(self, pixels: np.ndarray) -> np.ndarray:
         """Scale a frame of another size without stretching the person, and fill the rest with black."""
@@ -120,3 +123,22 @@ class Footage:
         fitted = np.zeros((*self._size, 3), np.uint8)
         fitted[:height, :width] = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         return fitted
+
+
+def _pixels(page: Callable[[], Page]) -> np.ndarray:
+    return page().pixels
+
+
+def _range_of(frames: list[np.ndarray]) -> tuple[float, float] | None:
+    """Without dead and saturated pixels. Black is zero, unless all values lie far from it, as thermal ones do."""
+    ranges = []
+    for frame in frames:
+        values = frame[np.isfinite(frame) & (frame != np.iinfo(np.uint16).max)]
+        # In a mask, the saturated pixels are the figure.
+        if len(values := values if len(values) and values.max() > values.min() else frame[np.isfinite(frame)]):
+            ranges.append(np.percentile(values[:: len(values) // 200_000 + 1], (0.1, 99.9)))
+    if not (varied := [(low, high) for low, high in ranges if high > low] or ranges):
+        return None
+    low, high = float(min(low for low, _ in varied)), float(max(high for _, high in varied))
+    low = 0 if 0 <= low <= high / 2 else low
+    return (low, high) if high > low else None

@@ -3,20 +3,23 @@
 import pickle
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+import xxhash
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from mmgait_hf.data.summary import Note
 from mmgait_hf.data.tree import UNSTATED
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.take import Track
+from mmgait_hf.files import write_text
 from mmgait_hf.modalities import STREAMS, Walk
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_BOOKS = ".extract"
 
 
 class Entry(BaseModel):
@@ -31,6 +34,8 @@ class Entry(BaseModel):
     frames: dict[str, int]
     view: str | None
     evidence: float
+    digests: list[str] = []
+    """Of its files, by which they are found if the user renames their folder."""
 
     @property
     def files(self) -> list[Path]:
@@ -42,11 +47,24 @@ class Receipt(BaseModel):
 
     format_version: int = FORMAT_VERSION
     recording: str
+    sensor: str = ""
+    path: str = ""
+    key: str | None = None
+    """Of its array, in an ``.npz`` of many."""
+    content: str = ""
+    """A digest of the recording, whatever its name."""
     fingerprint: str
+    """Of the recording, its name and the options."""
+    modified: str = ""
+    """A digest of the files' times of change. Empty once another recording has taken one of the walks."""
     entries: list[Entry] = []
     covered: list[Walk] = []
     """The walks that had a track, as the user named them."""
     notes: list[Note] = []
+
+    @property
+    def files(self) -> set[Path]:
+        return {file for entry in self.entries for file in entry.files}
 
 
 class Shelf:
@@ -54,20 +72,44 @@ class Shelf:
 
     def __init__(self, folder: Path, key: str) -> None:
         self.folder = folder
-        self._books = folder / ".extract"
+        self._books = folder / _BOOKS
         self._receipt, self._draft = self._books / f"{key}.json", self._books / key
-        self.failure = self._books / f"{key}.failed"
+
+    @staticmethod
+    def lock(folder: Path) -> FileLock:
+        """Whoever changes receipts or walks holds this."""
+        (folder / _BOOKS).mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / _BOOKS / "lock")
+
+    @staticmethod
+    def receipts(folder: Path) -> dict[str, Receipt]:
+        keys = sorted(path.stem for path in (folder / _BOOKS).glob("[0-9a-f]*.json"))
+        return {key: receipt for key in keys if (receipt := Shelf(folder, key).receipt())}
+
+    @staticmethod
+    def remove_drafts(folder: Path) -> None:
+        """Remove what killed runs left, even of recordings that will not come again."""
+        for draft in (folder / _BOOKS).glob("*/"):
+            with suppress(Timeout), FileLock(draft.with_suffix(".lock"), timeout=0):
+                shutil.rmtree(draft, ignore_errors=True)
 
     def receipt(self) -> Receipt | None:
         if not self._receipt.is_file():
             return None
         with suppress(ValidationError):
-            if (receipt := Receipt.model_validate_json(self._receipt.read_bytes())).format_version == FORMAT_VERSION:
+            if (receipt := Receipt.model_validate_json(self._receipt.read_bytes())).format_version <= FORMAT_VERSION:
                 return receipt
-        raise MMGaitError(f"{self._receipt} is damaged or from another version of mmgait-hf. Name a new output folder.")
+        raise MMGaitError(f"{self._receipt} is damaged or from a later version of mmgait-hf. Name a new output folder.")
+
+    def write(self, receipt: Receipt) -> None:
+        write_text(self._receipt, receipt.model_dump_json())
+
+    def hand_over(self, other: "Shelf", receipt: Receipt) -> None:
+        self.write(receipt)
+        self._receipt.replace(other._receipt)
 
     def holds(self, receipt: Receipt) -> bool:
-        return all((self.folder / file).is_file() for entry in receipt.entries for file in entry.files)
+        return all((self.folder / file).is_file() for file in receipt.files)
 
     @contextmanager
     def drafting(self) -> Iterator[None]:
@@ -82,31 +124,62 @@ class Shelf:
     def add(self, walk: Walk, number: int, track: Track) -> Entry:
         folder = self._draft / str(number)
         folder.mkdir(parents=True)
+        digests = []
         for name, recording in track.streams.items():
-            (folder / f"{STREAMS[name].release_name}.pkl").write_bytes(pickle.dumps(recording, protocol=4))
+            (path := folder / f"{STREAMS[name].release_name}.pkl").write_bytes(pickle.dumps(recording, protocol=4))
+            digests.append(file_digest(path))
         frames = {name: len(recording) for name, recording in track.streams.items()}
         details = {name: getattr(track, name) for name in ("person", "start", "end", "view", "evidence")}
-        return Entry(walk=walk, number=number, frames=frames, **details)
+        return Entry(walk=walk, number=number, frames=frames, digests=digests, **details)
 
-    def publish(self, receipt: Receipt, overwrite: bool) -> None:
-        """Move the tracks in. The receipt goes first, so that an interrupted move is known as this recording's."""
-        with FileLock(self._books / "lock"):
-            own = {file for entry in getattr(self.receipt(), "entries", ()) for file in entry.files}
-            moves = {file: entry.number for entry in receipt.entries for file in entry.files}
-            if not overwrite and (taken := [file for file in moves.keys() - own if (self.folder / file).exists()]):
-                raise MMGaitError(f"would replace {self.folder / min(taken)}. Name another folder, or pass --overwrite")
-            # Whatever needs room comes before anything is removed.
-            (self._draft / "receipt").write_text(receipt.model_dump_json(), encoding="utf-8")
-            for file in moves:
-                (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
-            for file in own | moves.keys():
-                (self.folder / file).unlink(missing_ok=True)
-            for folder in sorted(_folders(own) - _folders(moves), reverse=True):
-                with suppress(OSError):
-                    (self.folder / folder).rmdir()
-            (self._draft / "receipt").replace(self._receipt)
-            for file, number in moves.items():
-                (self._draft / str(number) / file.name).replace(self.folder / file)
+    def publish(self, receipt: Receipt, overwrite: bool, owners: Mapping[Path, Sequence[str]]) -> None:
+        """Move the tracks in, under the `lock`. ``owners`` has the keys of the receipts that listed each file.
+
+        The receipt goes first, so that an interrupted move is known as this recording's.
+        """
+        own = earlier.files if (earlier := self.receipt()) else set()
+        moves = {file: entry.number for entry in receipt.entries for file in entry.files}
+        if not overwrite and (taken := [file for file in moves.keys() - own if (self.folder / file).exists()]):
+            raise MMGaitError(f"would replace {self.folder / min(taken)}. Name another folder, or pass --overwrite")
+        for key in sorted({key for file in moves for key in owners.get(file, ())} - {self._receipt.stem}):
+            receipt.notes += Shelf(self.folder, key)._give_up(moves.keys())
+        # Whatever needs room comes before anything is removed.
+        (self._draft / "receipt").write_text(receipt.model_dump_json(), encoding="utf-8")
+        for file in moves:
+            (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
+        self._remove(own | moves.keys(), spared=_folders(moves))
+        (self._draft / "receipt").replace(self._receipt)
+        for file, number in moves.items():
+            (self._draft / str(number) / file.name).replace(self.folder / file)
+
+    def withdraw(self) -> None:
+        """Remove the recording's walks, and then its receipt."""
+        if receipt := self.receipt():
+            self._remove(receipt.files)
+            self._receipt.unlink()
+
+    def _give_up(self, files: Iterable[Path]) -> list[Note]:
+        """Remove the walks that have one of these files whole, so that no walk mixes two recordings."""
+        if not (receipt := self.receipt()):
+            return []
+        wanted = set(files)
+        lost = [entry for entry in receipt.entries if wanted & set(entry.files)]
+        if lost:
+            self._remove({file for entry in lost for file in entry.files})
+            receipt.entries, receipt.modified = [entry for entry in receipt.entries if entry not in lost], ""
+            self.write(receipt)
+        return [Note("changed", "walks that another recording had given", str(e.walk), receipt.recording) for e in lost]
+
+    def _remove(self, files: set[Path], spared: Iterable[Path] = ()) -> None:
+        for file in files:
+            (self.folder / file).unlink(missing_ok=True)
+        for folder in sorted(_folders(files).difference(spared), reverse=True):
+            with suppress(OSError):
+                (self.folder / folder).rmdir()
+
+
+def file_digest(path: Path) -> str:
+    return xxhash.xxh3_64_hexdigest(path.read_bytes())
 
 
 def _folders(files: Iterable[Path]) -> set[Path]:

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
+from mmgait_hf.data.frame_names import natural_order
 from mmgait_hf.data.listing import File, disk_file, list_files
-from mmgait_hf.data.masks import natural_order
 from mmgait_hf.data.summary import Note, printable
 from mmgait_hf.data.tree import RELEASE_PATTERN, Pattern
 from mmgait_hf.errors import MMGaitError
@@ -91,9 +91,9 @@ def _arrays(file: File, prefix: str, notes: list[Note]) -> list[Source]:
     return [Source(prefix + printable(key), path, [file], key=key) for key in sorted(keys, key=natural_order)]
 
 
-def only_source(path: Path, role_of: Callable[[Path], Role], expected: str) -> Source:
+def only_source(path: Path, role_of: Callable[[Path], Role], expected: str, glob: str = "*") -> Source:
     """The one recording at ``path``."""
-    sources = find_sources(path, role_of, [])
+    sources = [chosen for source in find_sources(path, role_of, []) if (chosen := source.only(glob))]
     if len(sources) != 1:
         raise MMGaitError(f"{path} holds {len(sources)} recordings, but one is needed: {expected}.")
     return sources[0]

@@ -18,6 +18,7 @@ from mmgait_hf.extraction.timing import timed_files
 from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording
 from mmgait_hf.sensors.clock import resample
 from mmgait_hf.sensors.heatmap import draw_heatmaps
+from mmgait_hf.sensors.plausibility import MIN_FRAMES, check, distinct_frames
 from mmgait_hf.sensors.tracking import Trail
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -39,6 +40,8 @@ class Track:
     """Known for a pass that was cut at its turns."""
     evidence: float = 0
     """Points, or frames. It tells a person from their echo."""
+    quality: float | None = None
+    """Of a camera's track, from 0 to 1: how surely its frames show one whole body."""
 
     @property
     def num_frames(self) -> int:
@@ -51,7 +54,7 @@ class Take(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[Options]]
     expected: ClassVar[str]
     """The files that it reads, in words."""
-    advice: ClassVar[str] = ""
+    advice = ""
     """What to try if nobody is found."""
     restarts = 0
     """How often the recording's own clock started again."""
@@ -85,7 +88,7 @@ class Take(ABC, Generic[OptionsT]):
         if others := [name for name in options.modalities if name not in offered]:
             raise MMGaitError(
                 f"--modalities asks for {others[0]!r}, but this sensor with these options gives {', '.join(offered)}. "
-                "From an rgb camera, depth needs --depth, and pose2d and heatmap need --pose."
+                "From an rgb camera, depth needs --depth, and poses need --method network."
             )
         return options.modalities or offered
 
@@ -109,15 +112,32 @@ class Take(ABC, Generic[OptionsT]):
         if len(trail.ticks) < self.options.min_frames:
             self.left_out[f"tracks of under {self.options.min_frames} frames"] += 1
             return
-        streams: dict[str, Recording] = {}
-        for name in self.wanted:
-            drawn_from = "pose2d" if name == "heatmap" else name
-            if frames := [frame[drawn_from] for frame in trail.frames if drawn_from in frame]:
-                streams[name] = _stack(name, frames)
+        drawn_from = {name: "pose2d" if name == "heatmap" else name for name in self.wanted}
+        checked = {name: self._checked(name, trail) for name in dict.fromkeys(drawn_from.values())}
+        streams = {
+            name: draw_heatmaps(np.asarray(recording)) if name == "heatmap" else recording
+            for name, origin in drawn_from.items()
+            if (recording := checked[origin]) is not None
+        }
         if streams:
             start, end = (tick / FRAME_RATE - self.source.start for tick in (trail.ticks[0], trail.ticks[-1] + 1))
             details = {"evidence": len(trail.ticks)} | details
             yield Track(trail.person, round(start, 3), round(end, 3), streams, **details)
+
+    def _checked(self, name: str, trail: Trail) -> Recording | None:
+        """One stream of a trail, unless `prepare` or a gallery would refuse it."""
+        if not (frames := [frame[name] for frame in trail.frames if name in frame]):
+            return None
+        try:
+            recording, changes = check(STREAMS[name], _stack(name, frames), keep_length=True)
+        except MMGaitError as error:
+            self.left_out[f"{name} sequences: {str(error).rstrip('.')}"] += 1
+            return None
+        if distinct_frames(STREAMS[name], recording) < (fewest := min(MIN_FRAMES, self.options.min_frames)):
+            self.left_out[f"{name} sequences of under {fewest} different frames"] += 1
+            return None
+        self.changed.update(f"{name} sequences: {change}" for change in changes)
+        return recording
 
     def without_cut_frames(self, trail: Trail) -> Trail:
         """Drop the frames whose ``edges`` cut the person, except at an edge that the whole walk touches."""
@@ -133,13 +153,13 @@ class Take(ABC, Generic[OptionsT]):
 
     def nobody(self) -> MMGaitError:
         left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items() if count)
-        return MMGaitError(f"Nobody was found walking{f' (left out: {left_out})' if left_out else ''}. {self.advice}")
+        assumed = "".join(f" It assumed {reason}." for reason in self.tally.assumed)
+        found = f"Nobody was found walking{f' (left out: {left_out})' if left_out else ''}."
+        return MMGaitError(f"{found} {self.advice}".rstrip() + assumed)
 
 
 def _stack(name: str, frames: list[np.ndarray]) -> Recording:
     if STREAMS[name].kind == "cloud":
         return frames
     stacked = np.stack(frames)
-    if name == "heatmap":
-        return draw_heatmaps(stacked)
     return np.ascontiguousarray(stacked.transpose(0, 3, 1, 2)) if stacked.ndim == 4 else stacked
