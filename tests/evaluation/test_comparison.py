@@ -117,7 +117,7 @@ def test_a_file_saved_again_by_an_editor_reads_the_same(evaluation, other, tmp_p
         (lambda saved: json.dumps(compare(saved, saved).to_dict()), "not the JSON of an evaluation"),
         (lambda saved: json.dumps(saved | {"by_person": saved["by_person"] | {"weights": [[1]] * 9}}), "damaged"),
         (lambda saved: json.dumps(saved | {"bootstrap": {"people": 5}}), "damaged"),
-        (lambda saved: json.dumps(saved | {"format_version": 2}), "format version 2 instead of 1"),
+        (lambda saved: json.dumps(saved | {"format_version": 3}), "format version 3 instead of 1 or 2"),
         (lambda saved: json.dumps({key: saved[key] for key in saved if key != "by_person"}), "no figures by person"),
         (None, "cannot be read"),
     ],

@@ -38,10 +38,21 @@ def ranks_only(figures):
 
 @seeded
 @given(cases())
-def test_any_case_equals_the_plain_loop_or_has_no_match_to_find(case):
+def test_any_case_equals_the_plain_loop_or_has_nothing_to_score(case):
     probes, gallery, walks, rules = case
     figures, searches = scored(*case), slow_searches(probes, walks, gallery, walks, "bc", "ab", "euclidean", **rules)
-    assert (figures is not None) == any(search.ranks for search in searches)
+    views = {view for _, condition, view in walks if condition in "abc"}
+    galleries = [
+        {
+            subject
+            for subject, condition, own in walks
+            if rules["distractors"] == "all" or (condition in "ab" and own == view)
+        }
+        for view in {view for _, condition, view in walks if condition in "ab"}
+        if rules["same_view"] != "exclude" or views - {view}
+    ]
+    has_rivals = any(len(people) > 1 for people in galleries)
+    assert (figures is not None) == (has_rivals and any(search.ranks for search in searches))
     if figures:
         want = slow_figures(searches)
         assert {name: figures[name] for name in want} == pytest.approx(want)

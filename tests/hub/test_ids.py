@@ -57,7 +57,10 @@ def test_the_commands_take_ids(hub, people, command):
     assert f"lab/net@{repo.refs['main']}" in command("gallery", "study.safetensors")
     push_model("demo", "lab/net", overwrite=True)  # the gallery stays with the commit that made it
     new_process(hub)
-    command("calibrate", "study.safetensors", "--data", "lab/walks", "--split", "train", "--false-accept-rate", 0.5)
+    calibrate = "calibrate", "study.safetensors", "--data", "lab/walks", "--false-accept-rate", 0.5
+    with pytest.raises(MMGaitError, match="training data has 8 of the people"):
+        command(*calibrate, "--split", "train")
+    command(*calibrate)
     store = GaitStore("lab/walks", "test", ["rgb_sils"])
     np.save("rgb_sils.npy", store.read("rgb_sils", store.walks[0]))
     answer = json.loads(command("identify", "study.safetensors", "rgb_sils.npy", "--json"))

@@ -18,7 +18,7 @@ NAMES = ["=1+1", '[bold]"Ada"[/] <b>', "O'Neil, `x` :smile:"]
 def run(hub, copy):
     """A model for silhouettes, beside a walk's file for each name."""
     for seed in range(len(NAMES)):
-        np.save(f"{seed}.npy", np.random.default_rng(seed).integers(2, size=(3, 64, 64), dtype=np.uint8) * 255)
+        np.save(f"{seed}.npy", np.random.default_rng(seed).integers(2, size=(8, 64, 64), dtype=np.uint8) * 255)
     return copy("run")
 
 

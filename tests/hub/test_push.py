@@ -17,6 +17,7 @@ from mmgait_cli import hub as hub_commands
 from mmgait_hf import MMGaitError, load_model
 from mmgait_hf.data.format import read_manifest
 from mmgait_hf.hub.cards import markdown_text
+from mmgait_hf.models.training_walks import FINGERPRINTS_NAME, TrainingWalks
 from mmgait_hf.publishing import push_dataset, push_model, push_space
 from mmgait_hf.publishing.checks import without_local_paths
 from mmgait_hf.training.cards import recipe_text
@@ -283,7 +284,9 @@ def test_a_card_saved_by_notepad_is_pushed_like_the_original(hub, copy):
 def test_prepared_recordings_leave_without_paths_or_the_names_of_skipped_people(hub, command, tmp_path):
     for person in ("0001", "0002", "Withdrew"):
         (walk := tmp_path / "release" / person / "NM-01" / "000").mkdir(parents=True)
-        (walk / "rgb_sils.pkl").write_bytes(pickle.dumps(np.full((2, 64, 64), 255, np.uint8)))
+        (walk / "rgb_sils.pkl").write_bytes(
+            pickle.dumps(np.random.default_rng(list(person.encode())).integers(256, size=(8, 64, 64), dtype=np.uint8))
+        )
     (tmp_path / "release/partition.json").write_text('{"TRAIN_SET": ["0001"], "TEST_SET": ["0002"]}')
     source = '=1+1 <img src="x"> [study](https://lab.example) | `a`'
     assert "Withdrew" in command("prepare", tmp_path / "release", "walks", "--source", source, "--workers", 1)
@@ -317,6 +320,19 @@ def test_transformers_own_push_does_not_reach_an_open_repository_unasked(hub, co
     assert {visibility for _, visibility, _ in hub.uploads} == {"private"}
     model.push_to_hub("lab/open", private=False)
     assert "model.safetensors" in repo.files
+
+
+def test_every_way_to_the_hub_carries_the_training_walks(hub, copy):
+    model = load_model(copy("run"))[0]
+    model.training_walks = TrainingWalks(np.array([3, 2**63 + 1], np.uint64))
+    model.save_pretrained("saved", push_to_hub=True, repo_id="lab/saved")
+    model.push_to_hub("lab/pushed")
+    push_model("saved", "lab/ours")
+    for repo in ("lab/saved", "lab/pushed", "lab/ours"):
+        for loaded in (AutoModel.from_pretrained(repo), load_model(f"{repo}@main")[0]):
+            assert loaded.training_walks.fingerprints.tolist() == [3, 2**63 + 1]
+    push_model(copy("run"), "lab/ours", overwrite=True)
+    assert FINGERPRINTS_NAME not in hub.repos["model", "lab/ours"].files
 
 
 def test_a_folder_in_use_is_refused(hub, copy):

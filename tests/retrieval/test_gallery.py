@@ -93,7 +93,12 @@ def test_mistakes_are_explained_and_change_nothing(gallery, walks, noise):
         ("Name each stream", lambda: gallery.enroll("b")),
         ("Did you mean 'rgb_sils'", lambda: gallery.enroll("b", rgb_sil=sils[1])),
         ("depth: got shape", lambda: gallery.enroll("b", rgb_sils=sils[1], depth=np.zeros((3, 2)))),
-        ("one walk, but got 4", lambda: gallery.identify(rgb_sils=sils)),
+        ("blank", lambda: gallery.enroll("b", rgb_sils=[sils[1], np.zeros_like(sils[1])])),
+        ("blank", lambda: gallery.identify(rgb_sils=np.zeros_like(sils[1]))),
+        ("too short", lambda: gallery.enroll("b", rgb_sils=sils[1], depth=walks["depth"][1][:5])),
+        ("too short", lambda: gallery.identify(rgb_sils=sils[1][:5])),
+        ("too short", lambda: gallery.identify(rgb_sils=sils[1][:2].repeat(10, axis=0))),
+        ("too short", lambda: gallery.calibrate(["b", "c"], false_accept_rate=0.5, rgb_sils=[sils[1], sils[2][:1]])),
         ("Unknown output", lambda: gallery.identify(ir=walks["ir"][0], depth=walks["depth"][0])),
         ("top_k", lambda: gallery.identify(rgb_sils=sils[1], top_k=0)),
         ("holds: rgb_sils", lambda: gallery.identify(rgb_sils=sils[1], among="depth")),
@@ -105,6 +110,46 @@ def test_mistakes_are_explained_and_change_nothing(gallery, walks, noise):
         with pytest.raises(MMGaitError, match=message):
             mistake()
     assert gallery.people == {"a": {"rgb_sils": 1}}
+
+
+def test_pooled_walks_each_find_their_own_nearest_entry(gallery, noise):
+    entries, queries = noise(30), noise(3)
+    gallery.enroll_embeddings([f"p{row // 3}" for row in range(30)], entries, "depth")
+    distances = (entries[:, None] - queries).norm(dim=-1).mean(-1).view(10, 3, 3).amin(1).mean(1)
+    answer = gallery.identify_embeddings(queries, "depth", top_k=10)
+    assert [each.name for each in answer] == [f"p{person}" for person in distances.argsort()]
+    assert [each.distance for each in answer] == pytest.approx(distances.sort().values.tolist())
+    assert "3 walks pooled" in str(answer)
+    assert not answer.warnings
+    gallery.enroll_embeddings(["other"], queries[:1], "ir")
+    assert "different streams (depth, ir)" in str(gallery.identify_embeddings(queries, "depth", top_k=11))
+
+
+def test_a_list_of_walks_is_pooled_and_changes_are_said(gallery, walks, caplog):
+    sils = walks["rgb_sils"]
+    gallery.enroll("a", rgb_sils=sils[0])
+    assert not caplog.text
+    alone = [gallery.identify(rgb_sils=walk)[0].distance for walk in sils[1:]]
+    assert gallery.identify(rgb_sils=sils[1:])[0].distance == pytest.approx(np.mean(alone), rel=1e-4)
+    assert gallery.enroll("a", rgb_sils=255 - sils[0]) == 0
+    assert "Changed 1 rgb_sils" in caplog.text
+
+
+def test_two_people_in_one_array_are_not_enrolled():
+    model = tiny_model("gaitgraph")
+    gallery, poses = Gallery(model, model.config.make_processor()), walks_for(model.config, [30, 30])["pose2d"]
+    with pytest.raises(MMGaitError, match=r"\(30, 2, 17, 3\)"):
+        gallery.enroll("a", pose2d=np.stack(poses, axis=1))
+    assert not gallery.people
+
+
+def test_a_drawing_that_the_model_does_not_know_is_left_out_unless_asked_for(walks, caplog):
+    gallery, pair = Gallery(*load_model("demo")), {name: walks[name][0] for name in ("depth", "rgb_sils")}
+    assert gallery.enroll("a", **pair) == 1
+    assert gallery.identify(**pair).output == "rgb_sils"
+    assert "Left out: depth" in caplog.text
+    with pytest.raises(MMGaitError, match="knows it only"):
+        gallery.enroll("a", outputs="depth", **pair)
 
 
 def test_the_pipeline_embeds_and_saves_a_plain_folder(model_folder, loaded, walks, tmp_path):

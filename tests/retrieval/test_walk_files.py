@@ -11,7 +11,10 @@ from mmgait_hf.training.catalog import load_recipe
 def test_an_unlisted_fusion_is_read_if_the_walk_has_its_streams(recipe, tmp_path):
     config, names = load_recipe(recipe).build_config(num_classes=2), ["depth", "rgb_sils", "lidar_depth"]
     for name in names:
-        np.save(tmp_path / f"{name}.npy", np.random.default_rng(0).integers(256, size=(2, *STREAMS[name].frame_shape), dtype=np.uint8))
+        np.save(
+            tmp_path / f"{name}.npy",
+            np.random.default_rng(0).integers(256, size=(2, *STREAMS[name].frame_shape), dtype=np.uint8),
+        )
     _, [output], [streams], *_ = read_walks(tmp_path, config, ["+".join(names)])
     assert output not in config.outputs
     assert (output, set(streams)) == (config.name_output(names), set(names))

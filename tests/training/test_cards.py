@@ -130,13 +130,14 @@ def test_results_are_added_later_and_the_owners_words_stay(people, model, tmp_pa
     card.write_text(edited, encoding="utf-8-sig", newline="\r\n")
     arguments = ["card", str(model)]
     for split in ("test", "train"):
-        evaluate_model(*load_model(model), people, split=split).save_json(tmp_path / split)
+        evaluate_model(*load_model(model), people, split=split, allow_training_data=True).save_json(tmp_path / split)
         arguments += ["--results", str(tmp_path / split)]
     assert CliRunner().invoke(app, arguments).exit_code == 0
     parsed = ModelCard(text_of(card))
     assert parsed.data.license == "mit"
     assert [row.dataset_split for row in parsed.data.eval_results] == ["test"] * 6 + ["train"] * 6
     assert parsed.text.count("## Results") == parsed.text.count("these figures overstate") == 1
+    assert ["trained on" in row.dataset_config for row in parsed.data.eval_results] == [False] * 6 + [True] * 6
     add_results(model, [tmp_path / "test"])
     assert ModelCard(text_of(card)).text == ModelCard(edited).text
     add_results(model, [])
@@ -158,7 +159,7 @@ def test_results_join_a_card_that_has_no_place_for_them(run, model, earlier):
     [
         ("step-3", {}, "results of other weights"),
         ("step-4", {"model_digest": None}, "does not say which weights"),
-        ("step-4", {"format_version": 2}, "format version 2"),
+        ("step-4", {"format_version": 3}, "format version 3"),
         ("step-4", {"results": {"rgb": {"NM": {"rank1": "high"}}}}, "results.rgb.NM.rank1"),
     ],
 )

@@ -23,9 +23,10 @@ from mmgait_hf.modalities import Walk, streams_of
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.processing.processor import GaitProcessor
-from mmgait_hf.retrieval.screening import report, why_unusable
+from mmgait_hf.retrieval.screening import why_unusable
 from mmgait_hf.retrieval.storage import locked, write_private
 from mmgait_hf.retrieval.walk_files import SourceWalks, needed_streams, pick_known_outputs
+from mmgait_hf.sensors.plausibility import MIN_FRAMES
 
 logger = logging.getLogger(__name__)
 
@@ -118,13 +119,17 @@ def embed_dataset(
 
 
 def _leave_out_unusable(store: GaitStore, walks: Sequence[Walk], wanted: dict[str, np.ndarray]) -> None:
-    notes = []
     for output, mask in wanted.items():
+        unusable = []
         for row in np.flatnonzero(mask).tolist():
-            if problem := why_unusable({name: store.read(name, walks[row]) for name in streams_of(output)}):
+            if why_unusable({name: store.read(name, walks[row]) for name in streams_of(output)}):
                 mask[row] = False
-                notes.append(Note("skipped", f"{output} {UNUSABLE}", str(walks[row]), problem))
-    report(notes)
+                unusable.append(str(walks[row]))
+        if unusable:
+            rule = f"fewer than {MIN_FRAMES} distinct frames"
+            logger.warning(
+                "%s", printable(f"Left out {len(unusable):,} {output} {UNUSABLE} ({rule}): {listing(unusable, 100)}.")
+            )
 
 
 def save_embeddings(
