@@ -16,10 +16,10 @@ def private_cache(tmp_path, monkeypatch):
 def sample():
     """A random canonical recording of a stream."""
 
-    def make(name, frames=3, seed=0):
+    def make(name, frames=6, seed=0):
         stream, random = STREAMS[name], np.random.default_rng(seed)
         if stream.kind == "cloud":
-            return [random.normal(size=(4 + frame, 3)).astype(np.float32) for frame in range(frames)]
+            return [random.normal(0, 0.4, (4 + frame, 3)).astype(np.float32) for frame in range(frames)]
         if stream.kind == "pose":
             return random.normal(size=(frames, *stream.frame_shape)).astype(np.float32)
         return random.integers(0, 256, (frames, *stream.frame_shape), dtype=np.uint8)

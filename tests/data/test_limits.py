@@ -20,7 +20,7 @@ from mmgait_hf.demo.visitors import Visitor
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction import extract_clip
 from mmgait_hf.models.omnigait import OmniGaitConfig
-from mmgait_hf.retrieval.walk_files import read_walk
+from mmgait_hf.retrieval.walk_files import read_walks
 
 pytestmark = needs_linux
 
@@ -94,7 +94,7 @@ class Declared:
         ("rgb", lambda: b"\x80\x04\x8e" + struct.pack("<Q", 1 << 40) + b"abc", "is damaged"),
         ("rgb", lambda: b"\x80\x04]r" + struct.pack("<I", 2**32 - 1) + b"0N0N0N.", "is damaged"),
         ("rgb", lambda: [np.ones((3, 64, 64), np.uint8)] * 20_000 + [np.ones((3, 64, 64))], "limit of 64 MiB"),
-        ("rgb", lambda: np.ones((5462, 64, 64), np.uint8), "limit of 64 MiB"),
+        ("rgb", lambda: np.tile(np.eye(64, dtype=np.uint8), (5462, 1, 1)), "limit of 64 MiB"),
         ("radar4d", lambda: np.ones((5_000_000, 1, 3), np.uint8), "limit of 100,000"),
     ],
 )
@@ -190,7 +190,7 @@ def test_tars(tmp_path, pieces, message):
 def test_files_given_to_enroll(tmp_path, name, make, message):
     make(tmp_path / name)
     with pytest.raises(MMGaitError, match=f"{name}.*{message}"):
-        capped(lambda: read_walk(tmp_path / name, OmniGaitConfig()))
+        capped(lambda: read_walks(tmp_path / name, OmniGaitConfig()))
 
 
 PLY = b"ply\nformat binary_little_endian 1.0\nelement vertex 99999999999\nproperty float x\nend_header\n"
@@ -205,7 +205,7 @@ PLY = b"ply\nformat binary_little_endian 1.0\nelement vertex 99999999999\nproper
         ("radar", "a.csv", 50 << 30, b"frame,x,y,z\n", "limit of 1,024 MiB"),
         ("radar", "a.csv", 900 * MIB, b"frame,x,y,z\n", "limit of 1,048,576 characters"),
         ("pose2d", "a.json", 50 << 30, b"[", "limit of 256 MiB"),
-        ("pose2d", "a.npy", 51 * 10**6, npy_header((10, 10**5, 17, 3)), "people in one frame, over the limit of 200"),
+        ("pose2d", "a.npy", 51 * 10**6, npy_header((10, 10**5, 17, 3)), "at most 200 people"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

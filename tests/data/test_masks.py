@@ -48,7 +48,7 @@ def test_frames_are_aligned_in_natural_order_and_the_rest_is_counted(convert, mo
         }
     )
     np.testing.assert_array_equal(frames, [align_silhouette(figure(width)) for width in (10, 15, 20)])
-    for text in ("1 blank frames", "f4.png: is damaged", "1 frames that are not a light figure", "f6.png: is over"):
+    for text in ("1 blank frames", "f4.png: is damaged", "1 frames whose black and white", "f6.png: is over"):
         assert text in summary
     assert "Thumbs" not in summary
     assert "._f1" not in summary

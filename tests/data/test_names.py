@@ -45,7 +45,7 @@ def study(tmp_path_factory):
     for name in NAMES:
         for walk in ("NM-01/0", "NM-01/<i>", "NM-02/0", "NM-02/<i>"):
             (files := folder / "release" / name / walk).mkdir(parents=True)
-            (files / "rgb_sils.pkl").write_bytes(pickle.dumps(random.integers(0, 256, (2, 64, 64), np.uint8)))
+            (files / "rgb_sils.pkl").write_bytes(pickle.dumps(random.integers(0, 256, (6, 64, 64), np.uint8)))
     for name in NAMES[1:]:
         (folder / "release" / name / "NM-01/0/ir.pkl").write_bytes(b"")
     save_model(model := tiny_model("gaitbase"), folder / "model", "A test model.")

@@ -30,7 +30,11 @@ def rows(folder, stream, **options):
 def test_all_streams_of_the_release_load_with_plain_datasets(write_tree, sample, out):
     walks = ("0007/NM-01/000", "0220/BG-01/036")
     release = write_tree(
-        {f"{walk}/{stream.release_name}.pkl": sample(name) for walk in walks for name, stream in STREAMS.items()}
+        {
+            f"{walk}/{stream.release_name}.pkl": sample(name, seed=seed)
+            for seed, walk in enumerate(walks)
+            for name, stream in STREAMS.items()
+        }
     )
     summary = prepare(release, out, train_subjects=1)
     assert summary.manifest.streams("train") == tuple(STREAMS)
@@ -38,7 +42,7 @@ def test_all_streams_of_the_release_load_with_plain_datasets(write_tree, sample,
     for name, stream in STREAMS.items():
         [row] = rows(out, name, streaming=True)
         assert (row["subject"], row["condition"], row["view"]) == ("0220", "BG-01", "036")
-        assert_array_equal(np.concatenate(as_recording(stream, row)), np.concatenate(sample(name)))
+        assert_array_equal(np.concatenate(as_recording(stream, row)), np.concatenate(sample(name, seed=1)))
     for name in ("rgb", "radar_pcd"):
         for form in (None, "numpy", "torch"):
             row = load_dataset(str(out), name, split="train").with_format(form)[0]
@@ -47,7 +51,7 @@ def test_all_streams_of_the_release_load_with_plain_datasets(write_tree, sample,
 
 def test_float64_and_extra_columns_are_kept_exactly(write_tree, sample, out):
     random = np.random.default_rng(0)
-    poses, clouds = random.random((2, 17, 3)), [random.random((count, 5)) for count in (2, 0, 1)]
+    poses, clouds = random.random((6, 17, 3)), [random.random((count, 5)) for count in (2, 0, 1, 2, 2, 2, 2)]
     release = write_tree(
         {
             "1/nm/0/pose3d.pkl": sample("pose3d"),
@@ -77,7 +81,7 @@ def test_the_summary_names_everything_skipped_or_changed(write_tree, sample, out
             "1/nm/2/rgb.pkl": pickle.dumps(good)[:99],
             "1/nm/3/rgb.pkl": b"",
             "1/nm/4/rgb.pkl": good / 255,
-            "1/nm/5/rgb.pkl": good[..., :44],
+            "1/nm/5/rgb.pkl": good[..., :44, :],
             "1/nm/5/.rgb.pkl": b"hidden",
             "1/nm/5/\x1b[2J.txt": b"",
             "2/nm/0/rgb.pkl": good,
@@ -90,7 +94,7 @@ def test_the_summary_names_everything_skipped_or_changed(write_tree, sample, out
         "1/nm/2/rgb.pkl: is damaged",
         "placeholders of at most 10 bytes:\n  1/nm/3/rgb.pkl",
         "1/nm/4/rgb.pkl: rgb: got floats from 0 to 1",
-        "1/nm/5: got (3, 64, 44)",
+        "1/nm/5/rgb.pkl: rgb: got 44x64 frames",
         "\\x1b[2J.txt",
         "not in the partition:\n  2",
         "who have no files:\n  3",
@@ -101,11 +105,11 @@ def test_the_summary_names_everything_skipped_or_changed(write_tree, sample, out
 
 
 def test_float_max_settles_an_unclear_scale(write_tree, sample, out):
-    release = write_tree({"1/nm/0/heatmap.pkl": sample("heatmap") / 255})
+    release = write_tree({"1/nm/0/heatmap.pkl": sample("heatmap") / 25.5})
     with pytest.raises(MMGaitError, match=r"(?s)No usable sequence.*--float-max.*<stream>\.pkl"):
         prepare(release, out, train_subjects=0)
     assert not out.exists()
-    assert "scaled from 0..1" in str(prepare(release, out, train_subjects=0, float_max=1))
+    assert "scaled from 0..10" in str(prepare(release, out, train_subjects=0, float_max=10))
     assert_array_equal(rows(out, "heatmap")[0]["frames"], sample("heatmap"))
 
 
@@ -189,6 +193,10 @@ def test_a_changed_source_is_another_job(write_tree, sample, out):
         ({}, '{"TRAIN_SET": [1], "TEST_SET": []}', "leading zeros"),
         ({}, '{"TRAIN_SET": ["1"], "TEST_SET": []}', "lists '1', but the source holds '01'"),
         ({}, '{"TRAIN_SET": ["01"]}', "no list TEST_SET"),
+        ({}, '{"TRAIN_SET": ["01"], "TEST_SET": [" 01"]}', "in both"),
+        ({}, '{"TRAIN_SET": ["01"], "TEST_SET": [], "TRAIN_SET": []}', "TRAIN_SET twice"),
+        ({"frame_size": 0}, None, "--frame-size is 0"),
+        ({"up": "w"}, None, "Unknown --up 'w'"),
         ({}, "01,02", "not valid JSON"),
     ],
 )

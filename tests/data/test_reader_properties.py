@@ -16,7 +16,6 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -33,9 +32,10 @@ from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.footage import Footage
 from mmgait_hf.extraction.keypoints import read_keypoints
 from mmgait_hf.extraction.numpy_files import load_array
-from mmgait_hf.extraction.options import CameraOptions, CloudOptions
+from mmgait_hf.extraction.options import CameraOptions, CloudOptions, PoseOptions
 from mmgait_hf.extraction.scans import read_scans
 from mmgait_hf.extraction.sources import only_source
+from mmgait_hf.extraction.tally import Tally
 from mmgait_hf.modalities import STREAMS, Walk
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # parsers warn about damaged files too
@@ -61,15 +61,13 @@ def damaged(draw, content):
 
 @st.composite
 def recordings(draw, stream):
-    frames = draw(st.integers(1, 3))
+    frames, random = draw(st.integers(1, 3)), np.random.default_rng(draw(st.integers(0, 2**32)))
     if stream.kind == "image":
-        shape = (frames, *stream.frame_shape[:-2], 6, 5)
-        return draw(arrays(np.uint8, shape).filter(lambda pixels: pixels.max() != 1))  # a 0/1 mask is scaled
-    numbers = st.floats(allow_nan=False, allow_infinity=False, width=32)
+        return random.integers(0, 256, (frames, *stream.frame_shape[:-2], 8, 8), np.uint8)
     if stream.kind == "pose":
-        return draw(arrays(np.float32, (frames, 17, 3), elements=numbers))
+        return (random.normal(size=(frames, 17, 3)) * 10.0 ** draw(st.integers(-3, 3))).astype(np.float32)
     counts = draw(st.lists(st.integers(0, 4), min_size=frames, max_size=frames).filter(any))
-    return [draw(arrays(np.float32, (count, 3), elements=numbers)) for count in counts]
+    return [random.uniform(1, 3, (count, 3)).astype(np.float32) for count in counts]
 
 
 @pytest.mark.parametrize("name", ["rgb", "rgb_sils", "heatmap", "pose3d", "radar_pcd"])
@@ -84,14 +82,13 @@ def test_any_valid_recording_comes_back_from_the_store(name, write_tree, tmp_pat
         st.booleans(),
     )
     def collect(recording, protocol, form, as_list):
-        if form is np.float64 and stream.kind == "image" and recording.max() < 2:
-            form = np.asarray
         saved = [form(frame) for frame in recording] if as_list or stream.kind == "cloud" else form(recording)
         walk = Walk(f"{len(expected):03}", "nm", "0")
         expected[walk], files[f"{walk}/{stream.release_name}.pkl"] = recording, pickle.dumps(saved, protocol)
 
     collect()
-    assert prepare(write_tree(files), tmp_path / "out", train_subjects=0, workers=1).notes == []
+    notes = prepare(write_tree(files), tmp_path / "out", train_subjects=0, frame_size=8, workers=1).notes
+    assert [note for note in notes if note.action != "kept"] == []
     store = GaitStore(tmp_path / "out", "test")
     assert store.walks == list(expected)
     for walk, recording in expected.items():
@@ -200,7 +197,7 @@ def source_of(path, content):
 @given(st.data())
 def test_a_damaged_scan_is_refused_or_gives_finite_points(tmp_path, suffix, data):
     def read(content):
-        scans, _ = read_scans(source_of(tmp_path / f"a.{suffix}", content), CloudOptions())
+        scans, _ = read_scans(source_of(tmp_path / f"a.{suffix}", content), "lidar", CloudOptions(), Tally())
         return np.concatenate([scan() for _, scan in scans])
 
     assert_array_equal(read(SCANS[suffix].encode()), POINTS)
@@ -223,8 +220,8 @@ JSON = st.recursive(
 def test_any_json_is_refused_or_read(tmp_path, value):
     content = json.dumps(value).encode()
     with suppress(MMGaitError):
-        numbers, places, poses = read_keypoints(source_of(tmp_path / "a.json", content), 2)
-        assert (len(numbers), len(places), 3) == (len(poses), len(poses), poses.shape[2])
+        found = read_keypoints(source_of(tmp_path / "a.json", content), PoseOptions(), 2, Tally())
+        assert (len(found.frames), len(found.tracks), found.poses.ndim) == (len(found.poses), len(found.poses), 3)
     with suppress(MMGaitError):
         partition = parse_partition(content, "a.json")
         assert not partition["train"] & partition["test"]

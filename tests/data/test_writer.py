@@ -33,7 +33,9 @@ def small_shards(monkeypatch):
 
 def load(walk, shade=0):
     number = WALKS.index(walk)
-    streams = {"rgb_sils": np.full((number + 1, 8, 6), number + shade + 2, np.uint8)}
+    masks = np.zeros((number + 1, 8, 6), np.uint8)
+    masks[:, 1:7, 2:4] = 255 - shade
+    streams = {"rgb_sils": masks}
     if number % 2:
         streams["lidar_pcd"] = [np.full((count, 3), number, np.float32) for count in (2, 0, 1)]
     return streams
@@ -74,12 +76,12 @@ def test_files_do_not_depend_on_the_number_of_workers(tmp_path):
 def test_a_rebuilt_folder_serves_new_rows_and_is_replaced_only_on_request(tmp_path):
     folder = tmp_path / "out"
     write(folder)
-    assert load_dataset(str(folder), "rgb_sils", split="train")[0]["frames"][0][0][0] == 2
+    assert load_dataset(str(folder), "rgb_sils", split="train")[0]["frames"][0][1][2] == 255
     assert "up to date" in str(write(folder, load=None))
     with pytest.raises(MMGaitError, match="--overwrite"):
         write(folder, fingerprint="other")
     write(folder, lambda walk: load(walk, 50), "other", overwrite=True)
-    assert load_dataset(str(folder), "rgb_sils", split="train")[0]["frames"][0][0][0] == 52
+    assert load_dataset(str(folder), "rgb_sils", split="train")[0]["frames"][0][1][2] == 205
     assert len(list(folder.glob("data-*"))) == 1
 
 

@@ -59,20 +59,26 @@ def test_empty_frames_repeat_the_others_and_one_point_is_the_origin():
     assert not prepared(person(1), person(1).repeat(7, 0)).any()
 
 
-def test_a_walk_that_is_empty_so_far_is_refused_but_a_training_clip_is_not():
-    with pytest.raises(MMGaitError, match="first 2 frames have no points"):
-        CloudProcessor(max_frames=2)(lidar_pcd=[[EMPTY, EMPTY, person(9)]])
+def test_neither_a_walk_that_is_empty_so_far_nor_an_empty_training_clip_stops_a_run():
+    short = CloudProcessor(max_frames=2, num_points=64)
+    assert np.array_equal(short(lidar_pcd=[[EMPTY, EMPTY, person(9)]])["lidar_pcd"], prepared(person(9)))
     assert np.array_equal(processor.prepare(LIDAR, [EMPTY, EMPTY], *generators(1)), np.zeros((2, 64, 4)))
 
 
-@pytest.mark.parametrize("factor", [1e-3, 100, 1000])
+@pytest.mark.parametrize("factor", [1e-3, 1 / 0.3048, 10, 1 / 0.0254, 100, 1000])
 def test_other_units_are_refused(factor):
     with pytest.raises(MMGaitError, match=r"lidar_pcd: .* in metres"):
         prepared(person(100) * factor)
 
 
-def test_a_far_stray_point_is_not_taken_for_other_units():
-    assert np.isfinite(prepared(person(64), person(64), np.vstack([person(63), [90, 0, 0]]))).all()
+def test_a_far_stray_point_is_dropped():
+    assert np.array_equal(prepared(np.vstack([person(63), [90, 0, 0]])), prepared(person(63)))
+
+
+def test_stored_clouds_are_packed_as_they_are():
+    cloud = np.vstack([person(63), np.float32([90, 0, 0])])
+    points = processor.pack_stored({"lidar_pcd": [[cloud]]})["lidar_pcd"][0]
+    assert (points[:, :3].norm(dim=1) > 0.1).sum() == 1
 
 
 def test_scaling_is_by_frame_and_spares_the_height():

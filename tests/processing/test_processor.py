@@ -91,10 +91,15 @@ def test_the_callers_array_is_left_alone():
     [
         ({"rgb_sil": walk("rgb_sils", 2)}, "Unknown stream 'rgb_sil'. Did you mean 'rgb_sils'"),
         ({"depth": walk("depth", 2)}, "does not take depth. It takes: rgb, rgb_sils"),
-        ({"rgb_sils": np.zeros((2, 240, 352), np.uint8)}, "rgb_sils: got 240x352 frames, but the model takes 64x64"),
+        (
+            {"rgb_sils": np.pad(walk("rgb_sils", 2), [(0,), (88,), (144,)])},
+            "got 240x352 frames, but .* takes 64x64.* --frame-size 64",
+        ),
         ({"heatmap": walk("rgb", 5)}, r"heatmap: got shape \(5, 3, 64, 64\)"),
         ({"rgb": walk("rgb", 2) / 255}, "rgb: got floats from .* scale is unclear"),
-        ({"pose2d": np.full((2, 17, 3), np.nan)}, "pose2d: got NaN"),
+        ({"pose2d": np.full((2, 17, 3), np.nan)}, "pose2d: .* none holds a pose"),
+        ({"rgb_sils": np.zeros((9, 64, 64), np.uint8)}, "rgb_sils: got 9 blank masks"),
+        ({"rgb": np.full((9, 3, 64, 64), 128, np.uint8)}, "rgb: got 9 blank frames"),
         ({"rgb": []}, "rgb: got no walks"),
         ({"rgb": None}, "rgb: "),
         ({"rgb": "walk.mp4"}, "rgb: "),

@@ -27,15 +27,14 @@ PROCESSORS = {
 examples = settings(derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=HealthCheck)
 
 
-def walks_of(stream):
+@st.composite
+def walks_of(draw, stream):
+    frames, random = draw(st.integers(1, 6)), np.random.default_rng(draw(st.integers(0, 2**32)))
     if stream.kind == "cloud":
-        metres = st.integers(-20, 20).map(lambda eighths: eighths / 8)
-        frame = arrays(np.float32, st.tuples(st.integers(1, 12), st.just(3)), elements=metres)
-        return st.lists(frame, min_size=1, max_size=6)
+        return [random.uniform(1, (2, 2, 3), (random.integers(1, 13), 3)).astype(np.float32) for _ in range(frames)]
     if stream.kind == "pose":
-        pixels = st.floats(-4000, 4000, width=32)
-        return arrays(np.float32, st.tuples(st.integers(1, 6), st.just(17), st.just(3)), elements=pixels)
-    return arrays(np.uint8, st.integers(1, 6).map(lambda frames: (frames, *stream.frame_shape[:-2], 8, 8)))
+        return random.uniform(0, (4000, 4000, 1), (frames, 17, 3)).astype(np.float32)
+    return random.integers(0, 256, (frames, *stream.frame_shape[:-2], 8, 8), np.uint8)
 
 
 @pytest.mark.parametrize("name", PROCESSORS)

@@ -39,7 +39,9 @@ def read_image(stream: Stream, file: File) -> tuple[np.ndarray, bool]:
     """The pixels of a file of one picture, and whether its format is lossy."""
     page, *others = islice(read_pages(stream, file), 2)
     if others:
-        raise MMGaitError("holds several pictures, where one was expected")
+        raise MMGaitError(
+            "holds several pictures, where one frame was expected. An animation or a stack needs a folder of its own"
+        )
     return page.pixels, page.is_lossy
 
 
@@ -96,8 +98,3 @@ def _explained() -> Iterator[None]:
         raise MMGaitError("is not an image") from None
     except Exception as error:  # each of Pillow's decoders has its own ways to fail
         raise MMGaitError(f"is damaged ({error})") from error
-
-
-def to_bytes(pixels: np.ndarray, white: float) -> np.ndarray:
-    """Pixels of any depth as uint8."""
-    return np.rint(pixels * (255 / max(white, 1))).clip(0, 255).astype(np.uint8)

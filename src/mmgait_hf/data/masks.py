@@ -1,25 +1,24 @@
 """A folder of silhouette images as one aligned sequence."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import cv2
 import numpy as np
 
-from mmgait_hf.data.images import Page, read_image, read_pages
+from mmgait_hf.data.frame_names import frame_order
+from mmgait_hf.data.images import MAX_PAGES, read_image, read_pages
 from mmgait_hf.data.listing import File
 from mmgait_hf.data.pixels import as_uint8
 from mmgait_hf.data.summary import Note, Reading
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import FRAME_SIZE, STREAMS, Stream
 from mmgait_hf.sensors.align import align_silhouette
-from mmgait_hf.sensors.plausibility.masks import BLANK, INVERTED, detect_coding
+from mmgait_hf.sensors.plausibility.masks import BLANK, INVERTED, detect_coding, is_blank
 
 NO_MASK = "frames that are not a figure on a plain background"
 ODD_POLARITY = "frames whose black and white are the other way round than in the rest of their walk"
-MAX_IMAGES = 16_000
+MAX_IMAGES = MAX_PAGES
 """Of one walk."""
 
 
@@ -29,14 +28,8 @@ def read_masks(stream: Stream, files: Sequence[File], reading: Reading, size: in
     if len(files) > MAX_IMAGES:
         reading.skip(f"walks over the limit of {MAX_IMAGES:,} images", folder, f"{len(files):,} images")
         return
-    try:
-        masks = list(islice(_aligned_masks(stream, _in_order(files, reading), size, reading), MAX_IMAGES + 1))
-    except MMGaitError as error:
-        reading.skip("walks whose frames have no clear order", folder, str(error))
-        return
-    if len(masks) > MAX_IMAGES:
-        reading.skip(f"walks over the limit of {MAX_IMAGES:,} images", folder)
-        return
+    in_order = [files[place] for place in frame_order([file.base_name for file in files])]
+    masks = [_aligned(pixels, is_lossy, size) for pixels, is_lossy in _pictures(stream, in_order, reading)]
     # Among masks of one polarity, one of the other is a failure of the segmentation, such as a flash of light.
     is_inverted = 2 * sum(INVERTED in notes for _, notes in masks) > sum(frame is not None for frame, _ in masks)
     frames, left_out, changed = [], Counter[str](), Counter[str]()
@@ -68,49 +61,23 @@ def to_mask(pixels: np.ndarray, is_lossy: bool) -> tuple[np.ndarray, list[str]]:
     return coding.decode(grey), changes + coding.changes
 
 
-def _in_order(files: Sequence[File], reading: Reading) -> list[File]:
-    return sorted(files, key=lambda file: natural_order(file.base_name))
-
-
-def _aligned_masks(
-    stream: Stream, files: Sequence[File], size: int, reading: Reading
-) -> Iterator[tuple[np.ndarray | None, list[str]]]:
-    """Each frame with what was changed in it, or ``None`` with the reason why it is of no use."""
+def _pictures(stream: Stream, files: Sequence[File], reading: Reading) -> Iterator[tuple[np.ndarray, bool]]:
+    """A walk is one picture a file, or the pages of its only file."""
     for file in files:
         try:
-            for number, page in enumerate(read_pages(stream, file)):
-                if number and len(files) > 1:
-                    break
-                yield _aligned(page, size)
+            if len(files) > 1:
+                yield read_image(stream, file)
             else:
-                continue
+                yield from ((page.pixels, page.is_lossy) for page in read_pages(stream, file))
         except MMGaitError as error:
             reading.skip("unreadable images", file.name, str(error))
-        else:
-            raise MMGaitError(
-                f"{file.base_name} holds several frames, and is not the only image. Give each such file a folder of "
-                f"its own, or pick the walk's files with --modality '{stream.name}=GLOB'"
-            )
 
 
-def _aligned(page: Page, size: int) -> tuple[np.ndarray | None, list[str]]:
+def _aligned(pixels: np.ndarray, is_lossy: bool, size: int) -> tuple[np.ndarray | None, list[str]]:
+    """The frame with what was changed in it, or ``None`` with the reason why it is of no use."""
     try:
-        mask, changes = to_mask(page.pixels, page.is_lossy)
+        mask, changes = to_mask(pixels, is_lossy)
     except MMGaitError:
         return None, [NO_MASK]
     frame = align_silhouette(mask, size)
-    return frame, [BLANK] if frame is None else changes
-
-
-def natural_order(name: str) -> tuple[list[int | str], str]:
-    """A sort key that puts ``2.png`` before ``10.png``."""
-    pieces = re.split(r"([0-9]{1,100})", name.casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
-
-
-def read_mask(stream: Stream, file: File) -> np.ndarray:
-    return to_mask(*read_image(stream, file))[0]
-
-
-def is_inverted(mask: np.ndarray) -> bool:
-    return False
+    return (None, [BLANK]) if frame is None or is_blank(frame) else (frame, changes)

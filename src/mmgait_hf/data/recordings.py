@@ -99,7 +99,8 @@ def expected_form(stream: Stream) -> str:
     if stream.kind == "cloud":
         return "a list of (points, 3) arrays of x, y, z in metres, with z up"
     if stream.kind == "pose":
-        return f"(frames, {NUM_JOINTS}, 3) COCO or Human3.6M joints as x, y, {'confidence' if stream.name == 'pose2d' else 'z'}"
+        third = "confidence" if stream.name == "pose2d" else "z"
+        return f"(frames, {NUM_JOINTS}, 3) COCO or Human3.6M joints as x, y, {third}"
     channels = "" if stream.is_silhouette else f"{stream.channels}, "
     return f"(frames, {channels}height, width) with values 0..255"
 

@@ -28,11 +28,15 @@ def find_scale(stream: Stream, samples: Iterable[object], stated: StreamScale) -
         for clouds in _arranged(stream, samples)
     ]
     spans = [found for walk in walks if (found := body_spans(drop_invalid_points(walk)[0])) is not None]
-    likely = likely_units(np.median(spans, axis=0)) if spans else None
-    if (stream.name, likely) == ("radar_pcd", "ft"):  # a radar with coarse elevation gives such a height in metres
+    typical = np.median(spans, axis=0) if spans else np.zeros(3)
+    likely = likely_units(typical)
+    if (stream.name, likely, stated.units) == ("radar_pcd", "ft", "m"):  # coarse elevation gives such a height too
         likely = None
-    for units in dict.fromkeys((scale.units, stated.units, likely or scale.units)):
-        for up in dict.fromkeys((scale.up, stated.up)):
+    # A sparse cloud can pass in several ways, so what the user stated comes first where the points bear it out.
+    first_units = stated.units if stated.units == likely else scale.units
+    first_up = stated.up if stated.up[-1] == "xyz"[typical.argmax()] else scale.up
+    for units in dict.fromkeys((first_units, stated.units, likely or scale.units)):
+        for up in dict.fromkeys((first_up, stated.up)):
             candidate = scale._replace(units=units, up=up)
             if 2 * sum(_passes(stream, walk, candidate) for walk in walks) > len(walks):
                 return candidate

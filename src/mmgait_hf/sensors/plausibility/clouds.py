@@ -11,15 +11,14 @@ from mmgait_hf.sensors.space import METRES, Units
 SAMPLED_FRAMES = 16
 SHAPE_POINTS = 8
 """A frame with fewer says nothing about a body's shape."""
-SPAN_PERCENTILES = (5, 95)
-ADULT_SPANS = (1.0, 1.8)
-"""The height of a grown person between those percentiles, in metres. No two units overlap in this range."""
+ADULT_SPANS = (0.8, 1.9)
+"""What `body_spans` gives for a grown person's height, in metres. No two units overlap in this range."""
 SLIM = 0.6
 """A walker is no wider than this share of their height."""
 
 # A radar sees part of a body, coarsely and among ghosts, so its limits are wider. All are in metres.
 STRAY_DISTANCE = {"lidar_pcd": 3.0, "radar_pcd": 10.0}
-HEIGHTS = {"lidar_pcd": (0.5, 2.6), "radar_pcd": (0.0, 3.3)}
+HEIGHTS = {"lidar_pcd": (0.5, 2.6), "radar_pcd": (0.0, 2.8)}
 LONGEST_SIDES = {"lidar_pcd": (0.02, 6.0), "radar_pcd": (0.02, 12.0)}
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -53,8 +52,10 @@ def body_spans(clouds: Sequence[np.ndarray]) -> np.ndarray | None:
     frames = [cloud[:, :3].astype(np.float64) for cloud in _sample(clouds)]
     if not frames:
         return None
-    low, high = np.percentile(np.concatenate([frame - _middle(frame) for frame in frames]), SPAN_PERCENTILES, axis=0)
-    return high - low
+    offsets = np.concatenate([frame - _middle(frame) for frame in frames])
+    low, lower, upper, high = np.percentile(offsets, (5, 25, 75, 95), axis=0)
+    # A body is about twice as long as its middle half. A radar's ghosts reach much farther.
+    return np.minimum(high - low, 2.2 * (upper - lower))
 
 
 def likely_units(spans: np.ndarray) -> Units | None:

@@ -38,7 +38,7 @@ class MaskCoding(NamedTuple):
     is_speckled: bool = False
 
     def decode(self, frame: np.ndarray) -> np.ndarray:
-        figure = cv2.LUT(frame, self.levels.astype(np.uint8))
+        figure = frame if self.levels is _LEVELS else cv2.LUT(frame, self.levels.astype(np.uint8))
         return cv2.medianBlur(figure, 5) if self.is_speckled else figure
 
 
@@ -52,8 +52,7 @@ def check_masks(stream: Stream, masks: np.ndarray, keep_length: bool = False) ->
     changes = list(coding.changes)
     if changes:
         masks = np.stack([coding.decode(mask) for mask in masks])
-    is_blank = masks.sum((1, 2), np.uint32) <= min(BLANK_SUM, 255 * LEAST_AREA * masks[0].size)
-    shows_figure = ~is_blank & (_borders(masks).mean(1) <= 255 * BORDER_SHARE)
+    shows_figure = ~is_blank(masks) & (_borders(masks).mean(1) <= 255 * BORDER_SHARE)
     if not shows_figure.any():
         raise MMGaitError(f"got {len(masks)} blank masks, without a figure in any of them")
     if shows_figure.all():
@@ -64,9 +63,17 @@ def check_masks(stream: Stream, masks: np.ndarray, keep_length: bool = False) ->
     return masks[kept], [*changes, f"{BLANK} dropped"]
 
 
+def is_blank(masks: np.ndarray) -> np.ndarray:
+    """For each white-on-black mask, whether it has too few white pixels for a person."""
+    height, width = masks.shape[-2:]
+    return masks.sum((-2, -1), np.uint64) <= min(BLANK_SUM, 255 * LEAST_AREA * height * width)
+
+
 def detect_coding(masks: np.ndarray, is_lossy: bool = False) -> MaskCoding:
     """From one or a few (T, H, W) uint8 frames that were written alike."""
     pixels = masks.reshape(-1, masks.shape[-1])
+    if not cv2.countNonZero(cv2.inRange(pixels, 1, 254)) and _borders(masks).mean(1).max() < 127 and not is_lossy:  # type: ignore[call-overload]
+        return MaskCoding(_LEVELS, [])
     # Random pixels, which benchmarks and tests of shapes feed to models, have no background to go by.
     is_noise = _is_noise(pixels)
     background, haze = (0, 0) if is_noise else _background(masks)
