@@ -80,8 +80,11 @@ def test_any_simulated_walk_shows_its_conventions(seed):
             compressed = np.array([cv2.imdecode(file, cv2.IMREAD_COLOR) for file in files]).transpose(0, 3, 1, 2)
             padded = np.pad(form[name], ((0, 0), (0, 0), (0, 0), (32, 32)))
             after_a_gap = np.concatenate([0 * form[name][:1], form[name][:1], *[0 * form[name]] * 3])
-            for frames in (compressed, padded, after_a_gap):
+            for frames in (padded, after_a_gap):
                 assert detect_conventions(name, frames) == {name: conventions[name]}
+            assert detect_conventions(name, compressed, conventions) == {name: conventions[name]}
+            for expected in (MMGAIT_CONVENTIONS, VERSION_1_CONVENTIONS):
+                assert detect_conventions(name, form[name], expected) == {name: conventions[name]}
 
 
 def test_other_drawings_are_not_taken_for_known_ones():
@@ -91,7 +94,8 @@ def test_other_drawings_are_not_taken_for_known_ones():
     on_black = old_events.max(1, keepdims=True).repeat(3, 1)
     viridis = np.array([cv2.applyColorMap(frame, cv2.COLORMAP_VIRIDIS)[..., ::-1] for frame in streams["depth"][:, 0]])
     for name, frames in (("event", on_white), ("event", on_black), ("depth", viridis.transpose(0, 3, 1, 2))):
-        assert detect_conventions(name, frames) == {name: "other"}
+        for expected in ({}, MMGAIT_CONVENTIONS, VERSION_1_CONVENTIONS):
+            assert detect_conventions(name, frames, expected) == {name: "other"}
     assert detect_conventions("depth", 0 * streams["depth"]) == {}
 
 

@@ -19,8 +19,10 @@ from mmgait_hf.modalities import get_stream
 from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.registry import MODELS
 from mmgait_hf.processing.poses import PoseProcessor
+from mmgait_hf.sensors.skeletons import convert_joints
 from mmgait_hf.training.catalog import load_recipe
-from model_zoo import assert_same_embeddings, embed, tiny_model, walks_for
+from model_zoo import assert_same_embeddings, tiny_model, walks_for
+from old_drawings import as_in_version_1
 
 pytest.importorskip("onnxscript")
 
@@ -31,7 +33,7 @@ LENGTHS = [(1, 0), (2, 0), (3, 0), (1, 4), (5, -3), (37, 0), (38, -1)]
 REPRESENTATIVES = {
     "multigaitpp": (None, {}),  # two lengths, and convolutions over time
     "omnigaitpp": ("rgb_sils+heatmap+event", {}),  # attention from one length to two others
-    "omnigait-any": ("depth+pose2d+pose3d", {}),  # a fusion that it does not list, from a model that takes clouds
+    "omnigait-any": ("depth+pose2d+pose3d", {"conventions": {"pose3d": "h36m17"}}),  # a fusion that it does not list
     "gaitpart": (None, {}),  # padding at a walk's ends
     "gaitgl": (None, {"max_frames": 80}),  # steps of three frames
     "gaitgraph2": (None, {"middle_frames": 30, "fill_gaps": True}),  # strides, velocities, test-time augmentation
@@ -60,6 +62,12 @@ def open_as_documented(*, with_session=True):
 
 def flawed_walk(config, length, stagger=0):
     walk = {name: walks[0] for name, walks in walks_for(config, [length], stagger).items()}
+    # A file takes its input in the model's conventions.
+    conventions = config.make_processor().known_conventions
+    if conventions.get("depth") == "jet":
+        walk = as_in_version_1(walk)
+    elif "pose3d" in walk:
+        walk["pose3d"] = convert_joints(walk["pose3d"], "h36m17", conventions["pose3d"])
     for name in walk.keys() & {"pose2d", "pose3d"}:
         walk[name][1::3, [3, 9]] = 0  # undetected joints
         walk[name][2::7] = 0  # and people
@@ -75,7 +83,9 @@ def assert_file_matches(model, lengths):
             output: torch.from_numpy(rows)[None]
             for output, rows in zip(outputs, reader["embed"](walk).values(), strict=True)
         }
-        assert_same_embeddings(got, embed(model, {name: [walk[name]] for name in reader["about"]["inputs"]}, outputs))
+        inputs = model.config.make_processor().pack_stored({name: [walk[name]] for name in reader["about"]["inputs"]})
+        with torch.no_grad():
+            assert_same_embeddings(got, model(**inputs, outputs=outputs).embeddings)
     return reader
 
 
@@ -113,7 +123,7 @@ def test_the_listed_steps_are_the_processors(model_type):
     processor, prepare = config.make_processor(), open_as_documented(with_session=False)["prepare"]
     for name, frames in flawed_walk(config, 75).items():
         if (stream := get_stream(name)).kind != "cloud":
-            want = processor(**{name: frames})[name].numpy()
+            want = processor.pack_stored({name: [frames]})[name].numpy()
             spec = {"dtype": want.dtype, "shape": want.shape, "before_the_graph": list_steps(stream, processor)}
             np.testing.assert_allclose(prepare(frames, spec), want, rtol=1e-5, atol=1e-5)
 
@@ -145,6 +155,7 @@ def test_the_command_writes_a_file_that_describes_itself(tmp_path):
     about = reader["about"]
     assert list(about["outputs"]) == ["embedding_depth", "embedding_rgb_sils+heatmap"]
     assert about["data_source"]["kind"] == "simulated"
+    assert about["inputs"]["depth"]["conventions"] == {"depth": "jet"}
     assert "not MMGait" in reader["session"].get_modelmeta().description
     assert reader["distance"](np.zeros((2, 2)), np.array([[3.0, 4], [0, 1]])) == 3
     assert str(DOCS.parents[1]).encode() not in Path("gait.onnx").read_bytes()

@@ -1,4 +1,4 @@
-"""Write what this release stores, for later releases to open: ``PYTHONPATH=tests python tests/stored/write.py v2``.
+"""Write what this release stores, for later releases to open: ``PYTHONPATH=tests python tests/stored/write.py v3``.
 
 Run it once, when a format version is raised. Never rewrite an older version's folder.
 """
@@ -12,7 +12,6 @@ from safetensors.torch import save_file
 from mmgait_hf.data.writer import write_dataset
 from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.modalities import Walk
-from mmgait_hf.models.registry import MODELS
 from mmgait_hf.training.catalog import load_recipe
 from mmgait_hf.training.loop import train
 from model_zoo import embed, tiny_model
@@ -21,9 +20,16 @@ from stored_inputs import RUN_SETTINGS, stored_walks
 root = Path(__file__).with_name(sys.argv[1])
 root.mkdir()
 
+NARROW = {"channels": [4, 4, 4], "joint_channels": [4], "frame_dim": 8, "embedding_dim": 8}
+# Version 1 has every family. Later ones have only those whose files gained something.
+SETTINGS = {
+    "gaitgraph": {"streams": ["pose3d"], "conventions": {"pose3d": "coco17"}},
+    "omnigait-any": {"streams": ["rgb_sils", "pose3d"], "conventions": {"pose3d": "h36m17"}} | NARROW,
+}
+
 embeddings = {}
-for family in MODELS:
-    model = tiny_model(family)
+for family, settings in SETTINGS.items():
+    model = tiny_model(family, **settings)
     model.save_pretrained(root / "models" / family)
     model.config.make_processor().save_pretrained(root / "models" / family)
     output = model.config.outputs[-1]

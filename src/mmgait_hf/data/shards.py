@@ -93,7 +93,7 @@ def write_shard(
         for position, walk in enumerate(shard.walks):
             reading = _as_reading(walk, load(walk))
             for name, recording in reading.streams.items():
-                found = detect_conventions(name, recording)
+                found = detect_conventions(name, recording, conventions)
                 if foreign_drawings(conventions, found):
                     reason = f"sequences unlike the rest, in which {describe_conventions({name: conventions[name]})}"
                     reading.skip(reason, str(walk), describe_conventions(found))

@@ -126,7 +126,7 @@ class Exhibit:
     def embed(self, walk: Walk, outputs: Sequence[str]) -> None:
         if new := [output for output in outputs if (output, walk) not in self._embeddings and self.has(output, walk)]:
             recordings = {name: [frames] for output in new for name, frames in self.read(walk, output).items()}
-            with model_embedder(self.model, self.processor) as embedder:
+            with model_embedder(self.model, self.processor, stored=True) as embedder:
                 for output, rows in embedder.embed(recordings, new).items():
                     self._embeddings[output, walk] = finite_float32(rows, [0], [walk], output)
 

@@ -93,9 +93,8 @@ class GaitProcessor(LoadsFromPackage, ProcessorMixin):
         reasons: dict[str, str] = {}
         for stream in (get_stream(name) for name in streams if name in DRAWINGS):
             for walk in list_walks(stream, present_walks(stream, streams[stream.name]) or streams[stream.name]):
-                reasons |= foreign_drawings(
-                    self.known_conventions, detect_conventions(stream.name, as_recording(stream, walk))
-                )
+                found = detect_conventions(stream.name, as_recording(stream, walk), self.conventions)
+                reasons |= foreign_drawings(self.conventions, found)
         return reasons
 
     def without_foreign_drawings(self, streams: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,7 +171,7 @@ class GaitProcessor(LoadsFromPackage, ProcessorMixin):
     def _as_known(self, stream: Stream, walk: Recording) -> Recording:
         """The walk in the model's joint order and axes. A drawing cannot be converted, so another one is refused."""
         name, known = stream.name, self.known_conventions
-        found = detect_conventions(name, walk) if name in known else {}
+        found = detect_conventions(name, walk, known) if name in known else {}
         if reason := foreign_drawings(known, found).get(name):
             raise MMGaitError(f"{reason}. Leave {name} out, or fine-tune the model on this drawing with --init-from.")
         # 2D poses have had COCO's order in every release, so that one is in no doubt.

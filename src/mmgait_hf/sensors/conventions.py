@@ -49,10 +49,13 @@ Conventions = Annotated[dict[str, str], AfterValidator(_checked)]
 """The drawing or joint order under the name of each stream that has a choice, and the axes of ``pose3d``."""
 
 
-def detect_conventions(stream: str, recording: Recording) -> dict[str, str]:
-    """What a recording in canonical form shows. Black frames, and numbers that are no body, show nothing."""
+def detect_conventions(stream: str, recording: Recording, expected: Mapping[str, str] | None = None) -> dict[str, str]:
+    """What a recording in canonical form shows. Black frames, and numbers that are no body, show nothing.
+
+    A doubtful drawing is taken to be the ``expected`` one.
+    """
     if stream in DRAWINGS:
-        drawing = detect_drawing(stream, np.asarray(recording))
+        drawing = detect_drawing(stream, np.asarray(recording), (expected or {}).get(stream))
         return {stream: drawing} if drawing else {}
     body = find_body(np.asarray(recording)[..., : _POSE_DIMENSIONS[stream]]) if stream in _POSE_DIMENSIONS else None
     if not body:

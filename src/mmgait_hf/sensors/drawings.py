@@ -1,6 +1,7 @@
 """Telling from the pixels how events or depth were drawn."""
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,25 +13,49 @@ _MID_GREY = 127
 _COLOUR_STEP = 8
 
 
-def detect_drawing(stream: str, frames: np.ndarray) -> str | None:
-    """Of uint8 (frames, 3, height, width): ``grey``, ``red-blue``, ``jet`` or ``other``; ``None`` if all is black."""
+class _Bounds(NamedTuple):
+    """The shares of pixels that must fit a drawing for it to be possible, likely and certain."""
+
+    possible: float
+    likely: float
+    certain: float
+
+
+_BOUNDS = {
+    "depth": {"grey": _Bounds(0.7, 0.9, 0.98), "jet": _Bounds(0.35, 0.6, 0.9)},
+    "event": {"grey": _Bounds(0.3, 0.45, 0.7), "red-blue": _Bounds(0.7, 0.9, 0.98)},
+}
+
+
+def detect_drawing(stream: str, frames: np.ndarray, expected: str | None = None) -> str | None:
+    """Of uint8 (frames, 3, height, width): ``grey``, ``red-blue``, ``jet`` or ``other``; ``None`` if all is black.
+
+    A doubtful case is taken to be the ``expected`` drawing, so that walks near a bound do not split a dataset.
+    """
     sample = frames[:: -(-len(frames) // _SAMPLED_FRAMES), :, ::2, ::2]
-    return _classify(stream, sample) or _classify(stream, frames)
+    shares, bounds = _fitting_shares(stream, sample) or _fitting_shares(stream, frames), _BOUNDS[stream]
+    if not shares:
+        return None
+    if expected in shares and shares[expected] > bounds[expected].possible:
+        return expected
+    least = {name: own.certain if expected == "other" else own.likely for name, own in bounds.items()}
+    return next((name for name in shares if shares[name] > least[name]), "other")
 
 
-def _classify(stream: str, frames: np.ndarray) -> str | None:
-    """Black is left aside: it pads crops, and it is the background of most drawings."""
+def _fitting_shares(stream: str, frames: np.ndarray) -> dict[str, float]:
+    """For each drawing, the share of pixels that fit it. Black is left aside: it pads crops, and is a background."""
     pixels = np.moveaxis(frames, 1, 0).reshape(3, -1)
     lit = pixels.compress(pixels.max(0) > _TOLERANCE, axis=1)
     if not lit.size:
-        return None
-    if (np.ptp(lit, axis=0) <= _TOLERANCE).mean() > 0.9:
-        mid_grey = np.count_nonzero(np.abs(lit[1].astype(np.int16) - _MID_GREY) <= _TOLERANCE)
-        has_background = mid_grey > max(0.3 * lit.shape[1], 0.1 * pixels.shape[1])
-        return "grey" if stream == "depth" or has_background else "other"
-    if stream == "event":
-        return "red-blue" if (lit[1] <= _TOLERANCE).mean() > 0.9 else "other"
-    return "jet" if _jet_colours()[*(lit // _COLOUR_STEP)].mean() > 0.6 else "other"
+        return {}
+    if stream == "depth":
+        is_grey = np.ptp(lit, axis=0) <= _TOLERANCE
+        return {"grey": is_grey.mean(), "jet": _jet_colours()[*(lit // _COLOUR_STEP)].mean()}
+    # The top of a crop shows the background beside the head, in the columns that are not padding.
+    top = frames[:, :, : frames.shape[2] // 8 + 1].astype(np.int16)
+    is_mid_grey = (np.abs(top - _MID_GREY) <= _TOLERANCE).all(1).mean(1)
+    is_shown = (frames > _TOLERANCE).any((1, 2))
+    return {"grey": is_mid_grey[is_shown].mean(), "red-blue": (lit[1] <= _TOLERANCE).mean()}
 
 
 @cache

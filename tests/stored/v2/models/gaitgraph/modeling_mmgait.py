@@ -1,0 +1,1 @@
+from mmgait_hf import GaitGraphConfig, GaitGraphModel  # noqa: F401

@@ -1,0 +1,1 @@
+from mmgait_hf import PoseProcessor  # noqa: F401
