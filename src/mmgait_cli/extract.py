@@ -26,11 +26,16 @@ def extract(
     one_person: Annotated[bool, Option("--one-person", help="All tracks of a walk are its subject.")] = False,
     fps: Annotated[float | None, Option(help="Frames a second. [default: a video's own, else 10]")] = None,
     min_frames: Annotated[int | None, Option(help="The shortest track, at 10 Hz. [default: 10]")] = None,
+    method: Annotated[
+        Literal["network", "background"] | None,
+        Option(help="rgb, ir: how people are found. [default: network for rgb, background for ir]"),
+    ] = None,
+    weights: Annotated[Path | None, Option(metavar="DIR", help="rgb, ir: the network's. [default: fetched]")] = None,
     video_track: Annotated[int | None, Option(metavar="N", help="rgb, ir: which track of a file, from 0.")] = None,
     background: Annotated[Path | None, Option(help="rgb, ir: the empty scene. [default: estimated]")] = None,
     threshold: Annotated[float | None, Option(help="rgb, ir: grey levels from the background. [default: 20]")] = None,
     keep_standing: Annotated[
-        bool | None, Option("--keep-standing", help="rgb, ir: keep frames in which the person stays in place.")
+        bool | None, Option("--keep-standing", help="rgb, ir, lidar, radar: keep people who do not walk.")
     ] = None,
     detector: Annotated[str | None, Option(metavar="MODEL", help="rgb, ir: a transformers object detector.")] = None,
     segmenter: Annotated[str | None, Option(metavar="MODEL", help="rgb, ir: a transformers segmenter.")] = None,

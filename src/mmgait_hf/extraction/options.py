@@ -1,7 +1,7 @@
 """What the user can say about a sensor's recordings. Each sensor takes only the options that it uses."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, FilePath, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -17,6 +17,9 @@ def _split(names: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Rate = Annotated[float, Field(ge=2, le=1000)]
+Method = Literal["network", "background"]
+
+_BACKGROUND_OPTIONS = ("background", "threshold", "detector", "segmenter")
 
 
 class Options(Settings):
@@ -32,6 +35,12 @@ class Options(Settings):
 
 
 class CameraOptions(Options):
+    default_method: ClassVar[Method] = "background"
+
+    method: Method = "background"
+    """By default `default_method`, unless an option of background subtraction is given."""
+    weights: Path | None = Field(None, repr=False)
+    """A folder with the network's files. Checksums pin them, so it changes no result."""
     video_track: NonNegativeInt | None = None
     """Of a file with several, counted from 0."""
     background: FilePath | None = None
@@ -45,8 +54,18 @@ class CameraOptions(Options):
     max_megapixels: PositiveFloat | None = Field(None, repr=False)
     """Of a video's frames. It changes no result, so it is left out of the repr, which identifies a job."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_method(cls, given: dict[str, Any]) -> dict[str, Any]:
+        subtracting = [name for name in _BACKGROUND_OPTIONS if given.get(name) is not None]
+        if subtracting and given.get("method") == "network":
+            raise ValueError(f"--{subtracting[0]} belongs to --method background. Leave one of the two out")
+        return given | {"method": given.get("method") or ("background" if subtracting else cls.default_method)}
+
 
 class ColourOptions(CameraOptions):
+    default_method: ClassVar[Method] = "network"
+
     pose: str | None = None
     depth: Path | None = None
     depth_offset: tuple[float, float] = (0, 0)
@@ -65,6 +84,8 @@ class CloudOptions(Options):
     columns: Names = ()
     split: bool | None = None
     """Whether to cut tracks where they turn. By default radar does, unless a table of walks cuts them."""
+    keep_standing: bool = False
+    """For a treadmill, or somebody who stays in one place."""
 
     @model_validator(mode="after")
     def _check_region(self) -> Self:

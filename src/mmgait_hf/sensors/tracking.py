@@ -20,6 +20,7 @@ Frame = dict[str, np.ndarray]
 
 LONGEST_TRAIL = 60 * FRAME_RATE
 """A longer track comes in pieces, which bounds memory."""
+OVERLAPPING = "frames in which people overlap"
 
 _SURE = 0.6
 _LEAST_OVERLAP = 0.15
@@ -29,6 +30,8 @@ _SETTLED = 4
 """Sightings until a track is believed."""
 _MERGED_SHARE = 0.3
 _HALF_SECOND = FRAME_RATE // 2
+_OTHER_CLOTHES = 50
+"""Grey levels between the colours of two sightings."""
 _LEAST_MOVEMENT = 0.025
 """Of the box's height."""
 
@@ -39,6 +42,8 @@ class Sighting(NamedTuple):
     describe: Callable[[], Frame | None]
     """Called only if the sighting joins a track. ``None`` keeps the track alive but adds no frame."""
     score: float = 1.0
+    colours: np.ndarray | None = None
+    """Of the clothes. A sighting that has them is known to be one person, not a blob that may hold several."""
 
 
 @dataclass
@@ -55,6 +60,9 @@ class Trail:
         return Trail(
             self.person, *([items[index] for index in kept] for items in (self.ticks, self.boxes, self.frames))
         )
+
+    def stack(self, name: str) -> np.ndarray:
+        return np.stack([frame[name] for frame in self.frames])
 
     def is_moving(self) -> np.ndarray:
         """For each frame, whether the box shifts or grows in the second around it. Medians ignore a flickering mask."""
@@ -80,8 +88,8 @@ def follow(steps: Iterable[tuple[int, Sequence[Sighting]]], left_out: Counter[st
     for tick, sightings in steps:
         yield from (person.trail for person in people if person.is_lost(tick) and person.trail.ticks)
         people = [person for person in people if not person.is_lost(tick)]
-        apart = [sighting for sighting in sightings if not _holds_several(sighting.box, people, tick)]
-        left_out["frames in which people overlap"] += len(apart) < len(sightings)
+        apart = [sighting for sighting in sightings if not _holds_several(sighting, sightings, people, tick)]
+        left_out[OVERLAPPING] += len(apart) < len(sightings)
         matches, newcomers = _match(people, [sighting for sighting in apart if sighting.score >= _SURE], tick)
         unmatched = [person for person in people if person not in matches]
         matches |= _match(unmatched, [sighting for sighting in apart if sighting.score < _SURE], tick)[0]
@@ -102,6 +110,12 @@ class _Person:
     def __init__(self, trail: Trail, tick: int, box: np.ndarray) -> None:
         self.trail, self.sightings = trail, 0
         self._tick, self._box, self._velocity = tick, box, np.zeros(4)
+        self._colours: np.ndarray | None = None
+
+    def likeness(self, sighting: Sighting) -> float:
+        if self._colours is None or sighting.colours is None:
+            return 1
+        return float(np.exp(-np.square(np.abs(sighting.colours - self._colours).mean() / _OTHER_CLOTHES)))
 
     def expected(self, tick: int) -> np.ndarray:
         return self._box + self._velocity * (tick - self._tick)
@@ -115,6 +129,9 @@ class _Person:
             self._velocity += (np.tile(shift, 2) - self._velocity) / min(self.sightings, _SETTLED)
         self._tick, self._box = tick, sighting.box
         self.sightings += 1
+        if sighting.colours is not None:
+            known = sighting.colours if self._colours is None else self._colours
+            self._colours = known + (sighting.colours - known) / min(self.sightings, _SETTLED)
         if (frame := sighting.describe()) is not None:
             self.trail.ticks.append(tick)
             self.trail.boxes.append(sighting.box)
@@ -130,6 +147,8 @@ def _match(
     expected, seen = np.array([p.expected(tick) for p in people])[:, None], np.array([s.box for s in sightings])
     shared = _shared_area(expected, seen)
     overlap = shared / (_area(expected) + _area(seen) - shared).clip(1e-12)
+    if sightings[0].colours is not None:
+        overlap *= [[person.likeness(sighting) for sighting in sightings] for person in people]
     matches, left = {}, dict(enumerate(sightings))
     while overlap.max() >= _LEAST_OVERLAP:
         row, column = divmod(int(overlap.argmax()), len(sightings))
@@ -138,8 +157,11 @@ def _match(
     return matches, list(left.values())
 
 
-def _holds_several(box: np.ndarray, people: list[_Person], tick: int) -> bool:
+def _holds_several(sighting: Sighting, sightings: Sequence[Sighting], people: list[_Person], tick: int) -> bool:
     """Whether two people of about its height should be in the box. Its figure is then a blend of both."""
+    box = sighting.box
+    if sighting.colours is not None and sum(_shared_area(other.box, box) > 0 for other in sightings) > 1:
+        return False  # the other has been found too
     expected = np.reshape([person.expected(tick) for person in people if person.sightings >= _SETTLED], (-1, 4))
     is_tall = expected[:, 3] - expected[:, 1] > 0.6 * (box[3] - box[1])
     return bool((is_tall & (_shared_area(expected, box) > _MERGED_SHARE * _area(expected))).sum() > 1)
