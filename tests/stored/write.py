@@ -20,7 +20,7 @@ from stored_inputs import RUN_SETTINGS, stored_walks
 root = Path(__file__).with_name(sys.argv[1])
 root.mkdir()
 
-NARROW = {"channels": [4, 4, 4], "joint_channels": [4], "frame_dim": 8, "embedding_dim": 8}
+NARROW = {"channels": [4, 4], "joint_channels": [4], "frame_dim": 8, "embedding_dim": 8}
 # Version 1 has every family. Later ones have only those whose files gained something.
 SETTINGS = {
     "gaitgraph": {"streams": ["pose3d"], "conventions": {"pose3d": "coco17"}},

@@ -1,0 +1,1 @@
+from mmgait_hf import GaitBaseConfig, GaitBaseModel  # noqa: F401
