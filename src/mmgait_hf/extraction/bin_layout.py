@@ -41,7 +41,7 @@ def find_layout(files: Sequence[File], width: int | None = None, xyz: Sequence[i
             each for each in ([width] if width else _WIDTHS) if (sizes % (each * dtype.itemsize) == 0).mean() >= 0.8
         ]
         found = _true_width(values, widths) if widths and not width else next(iter(widths), None)
-        if found and _are_coordinates(_rows(values, found)[:, xyz]):
+        if found and _are_coordinates(_rows(values, found)[:, xyz]) and (width or not _is_packed(content, found)):
             return Layout(dtype, found)
     wanted = f"the {width} floats of --columns" if width else "3 to 16 floats"
     raise MMGaitError(
@@ -78,6 +78,13 @@ def _are_coordinates(points: np.ndarray) -> bool:
         and bool(is_sane.all(1).mean() > 0.97)
         and len(np.unique(sizes[:, 0])) > min(len(sizes) // 4, 8)
     )
+
+
+def _is_packed(content: bytes, width: int) -> bool:
+    """Whether a row of floats is really two or four points of an odd size, such as 14 bytes."""
+    sizes = (size for size in (2 * width, width) if size % 4 and size > 12)
+    shifted = (np.frombuffer(content, "<f4", (len(content) - size) // 4, size) for size in sizes)
+    return any(_are_coordinates(_rows(values, width)[:, :3]) for values in shifted)
 
 
 def _rows(values: np.ndarray, width: int) -> np.ndarray:

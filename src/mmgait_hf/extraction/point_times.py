@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmgait_hf.data.frame_names import RATES, time_unit, usual_step
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.dates import DAY
 from mmgait_hf.extraction.headings import SECONDS, Heading, time_part
 from mmgait_hf.extraction.options import Options
 from mmgait_hf.extraction.tally import Tally
-from mmgait_hf.extraction.timing import RATES, time_unit, usual_step
 
 _FASTEST_RATE = 125
 """Frames a second. Times that change faster are those of packets or of points."""
-_LIKELY_RATES = (4, 66)
-"""Where a LiDAR's times could also be those of packets, in a smaller unit."""
+_SCAN_RATES = (4, 66)
+"""Of a LiDAR. Other steps between its times are those of packets, perhaps in a smaller unit."""
 _MOST_POINTS_A_SECOND = {"lidar": 5e6, "radar": 3e4}
 _RESTART_SECONDS = 5.0
 """The pause assumed where a clock starts again, so that no track crosses it."""
@@ -138,7 +138,8 @@ def _steps_by_stamps(
     stamps, period = (stamps - stamps[0]) * unit, period * unit
     if not is_steady and abs(round(1 / period) * period - 1) < 0.01:
         period = 1 / round(1 / period)
-    slack = max(1.5 * period * stride, usual_step(stamps) if _is_coarse(stamps) else 0)
+    wait = usual_step(stamps) if _is_coarse(stamps) else np.quantile(np.diff(stamps) / counts, 0.95)
+    slack = max(1.5 * period * stride, float(wait))
     stamps = _spread_bunches(stamps, counts * period, is_restart)
     return np.diff(stamps if is_steady else _remove_jitter(stamps, counts * period, slack))
 
@@ -148,10 +149,10 @@ def _by_times(clock: Clock, sensor: str, options: Options, tally: Tally) -> Fram
     period, _ = _pace(Clock(distinct, clock.unit), np.ones(len(distinct) - 1))
     is_shared = len(clock.values) >= 2 * len(distinct)
     unit = _frame_unit(clock.unit, distinct[0], period) if is_shared else None
-    if unit and sensor == "lidar" and not clock.unit and unit != 1:
-        unit = (
-            unit if unit in SECONDS.values() and _LIKELY_RATES[0] <= 1 / (period * unit) <= _LIKELY_RATES[1] else None
-        )
+    if unit and sensor == "lidar":
+        rate, is_guessed = 1 / (period * unit), not clock.unit and unit != 1
+        if rate > _SCAN_RATES[1] or (is_guessed and (rate < _SCAN_RATES[0] or unit not in SECONDS.values())):
+            unit = None
     are_frames, unit = bool(unit), unit or clock.unit or _point_unit(clock.values, period, is_shared, sensor)
     _note_unit(clock, unit, tally)
     times = (clock.values - distinct[0]) * unit
@@ -259,7 +260,7 @@ def _point_unit(values: np.ndarray, period: float, is_shared: bool, sensor: str)
     """The smallest unit in which the recording is long enough for a step, and no sensor would be too slow for it."""
     span, most = np.ptp(values), _MOST_POINTS_A_SECOND[sensor]
     for unit in (SECONDS[name] for name in ("ns", "us", "ms", "s")):
-        is_fast = period * unit * _FASTEST_RATE < 1 or not is_shared
+        is_fast = period * unit * _SCAN_RATES[1] < 1 or not is_shared
         if span * unit >= 0.5 and is_fast and most / 1e4 <= len(values) / (span * unit) <= most:
             return unit
     raise MMGaitError(

@@ -13,7 +13,7 @@ from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.take import Take, Track
 from mmgait_hf.modalities import STREAMS
 from mmgait_hf.sensors.clock import spread
-from mmgait_hf.sensors.clouds import Clutter, Floor, apparent_width, find_clusters, find_passes, heading, inside
+from mmgait_hf.sensors.clouds import Clutter, Floor, find_clusters, find_passes, heading, inside, is_rigid
 from mmgait_hf.sensors.extras import SetupError
 from mmgait_hf.sensors.plausibility.clouds import check_clouds
 from mmgait_hf.sensors.projection import project_cloud
@@ -25,7 +25,6 @@ _SAMPLES = 40
 _PLAUSIBLE_RANGE = (0.3, 80)
 _FOOTPRINT = np.array([-0.5, -0.5, 0.5, 0.5])
 _LEAST_MOVEMENT = 0.8
-_NARROWEST_BODY = 0.25
 _UNREADABLE = "unreadable scans"
 _IMPLAUSIBLE = "tracks of an implausible size"
 _STANDING = "tracks of somebody who stays in one place; --keep-standing keeps them"
@@ -148,8 +147,7 @@ class Ranger(Take[CloudOptions]):
         is_upright = self.heights[0] <= height <= self.heights[1]
         is_long = len(clouds) >= self.options.min_frames
         if np.linalg.norm(high - low) < _LEAST_MOVEMENT:
-            # A strip of wall that a walker uncovers is as tall as a body, but not as wide.
-            is_body = is_upright and is_long and np.median(list(map(apparent_width, clouds))) >= _NARROWEST_BODY
+            is_body = is_upright and is_long and not is_rigid(clouds)
             if is_body and self.options.keep_standing:
                 return True
             self.left_out[_STANDING if is_body else "tracks that never moved"] += 1

@@ -50,7 +50,7 @@ def read_scans(
         return [(index / rate, partial(_array_points, frame, options)) for index, frame in enumerate(source.array())], 0
     if source.is_folder or scan_role(path, options) == "frame":
         files = timed_files(source.files, options, tally)
-        layout = _bin_layout([file for _, file in files if file.base_name.lower().endswith(".bin")], options)
+        layout = _bin_layout([file for _, file in files], options)
         return [(seconds, partial(_read_scan, Path(file.address), layout, options)) for seconds, file in files], 0
     is_table = path.suffix.lower() in TABLE_SUFFIXES
     rows, headings = _read_table(path, options) if is_table else _named(source.array(), options)
@@ -117,6 +117,7 @@ def _has_many_frames(path: Path, options: CloudOptions) -> bool:
 
 
 def _bin_layout(files: Sequence[File], options: CloudOptions) -> Layout | None:
+    files = [file for file in files if file.base_name.lower().endswith(".bin") and file.size <= MAX_SCAN_BYTES]
     if not files or not options.columns:
         return find_layout(files) if files else None
     headings = read_headings(options.columns)

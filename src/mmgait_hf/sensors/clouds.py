@@ -18,6 +18,7 @@ _FLOOR_CLEARANCE = 0.03
 _SMALLEST_FLOOR = 1.5
 _FEWEST_SAMPLES = 10
 _BODY_RADIUS = 0.45
+_RIGID_CELL = 0.05
 _LINGERING, _STEADY = 0.4, 0.8
 """Shares of the sample scans: in which somebody is near a cell, and in which furniture is hit."""
 _NEIGHBOURS = np.array(list(product((-1, 0, 1), repeat=3)))
@@ -83,7 +84,7 @@ class Clutter:
         return points[self._still[self._still.searchsorted(keys)] != keys]
 
     def _keys(self, points: np.ndarray) -> np.ndarray:
-        return np.floor(points / self._cell).astype(np.int64) @ _KEY
+        return _cell_keys(points, self._cell)
 
 
 def find_clusters(points: np.ndarray, reach: float, fewest: int) -> list[np.ndarray]:
@@ -92,17 +93,18 @@ def find_clusters(points: np.ndarray, reach: float, fewest: int) -> list[np.ndar
         return []
     # One weighted point for each small cell keeps DBSCAN's neighbour lists short in a dense scan.
     flattened = points * (1, 1, 0.3)
-    keys = np.floor(flattened / (reach / 4)).astype(np.int64) @ _KEY
+    keys = _cell_keys(flattened, reach / 4)
     _, first, cell_of, weights = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     dbscan = require("sklearn.cluster", "clouds").DBSCAN(reach, min_samples=fewest, algorithm="kd_tree")
     labels = dbscan.fit_predict(flattened[first], sample_weight=weights)[cell_of]
     return [points[labels == label] for label in range(labels.max() + 1)]
 
 
-def apparent_width(points: np.ndarray) -> float:
-    """Metres across the sensor's line of sight."""
-    x, y = points[:, :2].mean(0)
-    return float(np.ptp(points[:, :2] @ (-y, x)) / (np.hypot(x, y) or 1))
+def is_rigid(clouds: Sequence[np.ndarray]) -> bool:
+    """Whether the same cells are hit again a moment later. So it is with a piece of wall that somebody had hidden."""
+    cells = [np.unique(_cell_keys(points, _RIGID_CELL)) for points in clouds]
+    repeats = [np.isin(now, later).mean() for now, later in zip(cells, cells[FRAME_RATE // 3 :], strict=False)]
+    return not repeats or bool(np.median(repeats) > _STEADY)
 
 
 def find_passes(path: np.ndarray) -> list[slice]:
@@ -129,6 +131,10 @@ def heading(path: np.ndarray) -> str:
     if abs(last - first) < np.linalg.norm(path[-1] - path[0]) / 3:
         return "across"
     return "away" if last > first else "towards"
+
+
+def _cell_keys(points: np.ndarray, cell: float) -> np.ndarray:
+    return np.floor(points / cell).astype(np.int64) @ _KEY
 
 
 def _ground_points(scan: np.ndarray) -> np.ndarray:
