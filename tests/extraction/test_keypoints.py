@@ -122,6 +122,7 @@ FORMS_2D = {
         pixels(**w)[:, ::-1], [f"{joint}_{value}" for joint in ORDERS["coco17"][::-1] for value in ("x", "y", "conf")]
     ),
     "CSV, a row a joint": lambda **w: long(mediapipe(**w), np.arange(33.0), "frame landmark_id x y z visibility"),
+    "CSV from pandas": lambda **w: wide(pixels(**w), range(51), first=""),
     "CSV without a header": lambda **w: lines(pose.ravel() for pose in pixels(**w)),
 }
 
@@ -244,6 +245,12 @@ def test_somebody_who_appears_late_keeps_their_time(tmp_path):
     assert "5.0 to 6.4 s" in read(tmp_path, results)[1]
 
 
+def test_notes_beside_the_keypoints_are_no_recordings(tmp_path):
+    notes = {"README.txt": "Each joint has x, y, and 1 score.", "joints.json": {"joints": ORDERS["coco17"]}}
+    notes |= {"joints.txt": "\n".join(ORDERS["coco17"]), "split.json": {"TRAIN_SET": ["001"]}}
+    np.testing.assert_array_equal(read(tmp_path, notes | {"walk.npy": pixels()})[0], pixels())
+
+
 def test_a_skeleton_from_a_file(tmp_path):
     order = np.random.default_rng(0).permutation(17)
     (tmp_path / "joints.txt").write_text("\n".join(np.array(ORDERS["coco17"])[order]))
@@ -277,6 +284,7 @@ def test_what_is_stated_must_agree_with_the_body(tmp_path):
         (np.ones((9, 17, 5)), "pose2d", "shape"),
         (np.ones((9, 19, 3)), "pose2d", "19 joints"),
         (walker(), "pose2d", "pose3d"),
+        (pixels() * (np.arange(17) < 11)[:, None], "pose2d", "whole body"),
         (pixels() / (3, 3, 1), "pose3d", "pose2d"),
         (mediapipe(), "pose2d", "--picture-size"),
         (mediapipe() * (1, 1, 0, 1), "pose3d", "world landmarks"),

@@ -35,9 +35,11 @@ _POSES_2D = ("posekeypoints2d", "posekeypoints", "keypoints2d", "poselandmarks",
 _POSES_3D = ("posekeypoints3d", "keypoints3d", "poseworldlandmarks", "worldlandmarks", "jointpositions")
 POSE_NAMES = {2: (*_POSES_2D, "joints", "pose"), 3: (*_POSES_3D, *_POSES_2D, "joints", "pose")}
 _KNOWN_START = re.compile(
-    rb'^\W*$|^\W*\[[\s\[]*[-\dnN]|keypoint|landmark|joint|"(people|instances|bodies|frames|annotations|images|x|nose)"',
+    rb'^\W*$|^[^\w[]*\[[\s\[]*[-\dnN]|keypoint|landmark|joint|"(people|instances|bodies|frames|annotations|images|x|nose)"',
     re.IGNORECASE,
 )
+_JOINT_LIST = re.compile(rb'\W*"(joints|keypoints)"\s*:\s*\[\s*"\D')
+"""A file for --skeleton."""
 _LARGEST_FRAME_BYTES = 1 << 18
 _MOST_VALUES = 5
 """Of one joint: x, y, z, visibility and presence."""
@@ -48,7 +50,7 @@ _key = lru_cache(maxsize=4096)(column_name)
 def json_role(path: Path) -> Role:
     with path.open("rb") as file:
         start = file.read(_LARGEST_FRAME_BYTES)
-    if not _KNOWN_START.search(start):
+    if not _KNOWN_START.search(start) or _JOINT_LIST.match(start):
         return None
     try:
         return "frame" if _frames_in(json.loads(start)) is None else "recording"

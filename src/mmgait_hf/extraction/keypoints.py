@@ -79,7 +79,7 @@ def read_keypoints(source: Source, options: PoseOptions, dimensions: int, tally:
             start = _start(timeline, options) if paths[0].suffix == ".txt" else 0  # YOLO skips empty pictures
             frames, seconds, restarts = [content.frames[i].people for i in timeline.order], timeline.seconds + start, 0
         else:
-            frames, seconds, restarts = _in_order(content, PoseOptions(fps=options.fps or content.fps), tally)
+            frames, seconds, restarts = _in_order(content, options, tally)
         if (most := max(map(len, frames), default=0)) > MAX_PEOPLE:
             raise MMGaitError(f"has {most:,} people in one frame, over the limit of {MAX_PEOPLE}")
         people = [person for frame in frames for person in frame]
@@ -151,6 +151,8 @@ def _array_role(path: Path) -> Role:
 
 def _in_order(content: KeypointFile, options: PoseOptions, tally: Tally) -> tuple[list[list[Person]], np.ndarray, int]:
     """The people of each frame, its seconds, and the restarts. Entries with one label or time make one frame."""
+    if content.fps and not options.fps:
+        options = PoseOptions.model_validate({"fps": content.fps})
     entries = content.frames
     labels, times = [entry.label for entry in entries], np.array([entry.time for entry in entries], np.float64)
     is_timed = np.isfinite(times).any()

@@ -49,7 +49,7 @@ class Poses(Take[PoseOptionsT]):
         if np.isnan(poses).all():
             poses = np.full((len(poses), 17, 3), np.nan, np.float32)
         else:
-            poses = self._convert(poses, *self._find_skeleton(poses, keypoints.skeleton), keypoints)
+            poses = self._convert(poses, self._find_body(poses, keypoints.skeleton), keypoints)
         kept = np.flatnonzero(np.isfinite(poses[..., 0]).mean(1) >= _LEAST_JOINTS)
         self._seconds, self._frames, self._poses = keypoints.seconds, keypoints.frames[kept], poses[kept]
         self.left_out[LOST_FRAMES] = len(self._seconds) - len(np.unique(self._frames))
@@ -75,7 +75,7 @@ class Poses(Take[PoseOptionsT]):
             yield from self.tracks_of(trail)
 
     @abstractmethod
-    def _convert(self, poses: np.ndarray, skeleton: Skeleton, body: Body | None, keypoints: Keypoints) -> np.ndarray:
+    def _convert(self, poses: np.ndarray, body: Body, keypoints: Keypoints) -> np.ndarray:
         """The file's poses in the stream's joints, axes and unit. Missing joints stay NaN."""
 
     @abstractmethod
@@ -110,8 +110,8 @@ class Poses(Take[PoseOptionsT]):
             is_missing |= confidence == 0
         return np.where((is_missing | ~np.isfinite(poses).all(-1))[..., None], np.nan, poses)
 
-    def _find_skeleton(self, poses: np.ndarray, stated: Skeleton | None) -> tuple[Skeleton, Body | None]:
-        """The skeleton in which the joints lie like a body. Poses without legs are taken on trust."""
+    def _find_body(self, poses: np.ndarray, stated: Skeleton | None) -> Body:
+        """The poses in the skeleton in which they lie like a body."""
         count, points = poses.shape[1], poses[np.isfinite(poses[..., 0]).mean(1) > 0, :, :-1]
         fitting = [each for each in SKELETONS.values() if len(each.joints) == count]
         if (stated and len(stated.joints) != count) or not (stated or fitting):
@@ -120,7 +120,7 @@ class Poses(Take[PoseOptionsT]):
                 f"Give --skeleton {''.join(f'{each.name}, or ' for each in fitting)}a file that names the joints"
             )
         if stated and (body := find_body(points, [stated])):
-            return stated, body
+            return body
         if body := find_body(points, fitting):
             if stated:
                 likely = body.skeleton.name
@@ -129,15 +129,15 @@ class Poses(Take[PoseOptionsT]):
                 )
             if body.skeleton != fitting[0]:
                 self.tally.assumed[f"recordings to have the skeleton {body.skeleton.name}, by the body's shape"] = ""
-            return body.skeleton, body
+            return body
         candidates = [stated] if stated else fitting
-        if len(candidates) > 1 or shows_trunk_and_legs(points, candidates[0]):
-            raise MMGaitError(
-                f"has {count} joints that are no standing body as {' or '.join(each.name for each in candidates)}. "
-                "State their order with --skeleton, which also takes a file that names the joints. "
-                f"If they are not {self.dimensions}D, give --sensor pose{5 - self.dimensions}d"
-            )
-        return candidates[0], None
+        if not any(shows_trunk_and_legs(points, each) for each in candidates):
+            raise MMGaitError("has no poses with shoulders, hips and knees. A gait needs the whole body in view")
+        raise MMGaitError(
+            f"has {count} joints that are no standing body as {' or '.join(each.name for each in candidates)}. "
+            "State their order with --skeleton, which also takes a file that names the joints. "
+            f"If they are not {self.dimensions}D, give --sensor pose{5 - self.dimensions}d"
+        )
 
 
 class Poses2d(Poses[PoseOptions]):
@@ -148,10 +148,10 @@ class Poses2d(Poses[PoseOptions]):
     def offered(cls, options: PoseOptions) -> Sequence[str]:
         return ["pose2d", "heatmap"]
 
-    def _convert(self, poses: np.ndarray, skeleton: Skeleton, body: Body | None, keypoints: Keypoints) -> np.ndarray:
+    def _convert(self, poses: np.ndarray, body: Body, keypoints: Keypoints) -> np.ndarray:
         changes: list[str] = []
         size = self.options.picture_size or keypoints.picture_size
-        poses = check_2d(convert_joints(poses, skeleton, "coco17", 2), body, changes, size)
+        poses = check_2d(convert_joints(poses, body.skeleton, "coco17", 2), body, changes, size)
         self.changed.update(f"recordings: {change}" for change in changes)
         return np.where(poses[..., 2:] > 0, poses, np.nan)
 
@@ -172,25 +172,23 @@ class Poses3d(Poses[Pose3dOptions]):
     def offered(cls, options: Pose3dOptions) -> Sequence[str]:
         return ["pose3d"]
 
-    def _convert(self, poses: np.ndarray, skeleton: Skeleton, body: Body | None, keypoints: Keypoints) -> np.ndarray:
+    def _convert(self, poses: np.ndarray, body: Body, keypoints: Keypoints) -> np.ndarray:
         points = poses[..., :3]
         check_3d(points, body)
-        if body and body.up == "-y" and are_fractions(points):
+        if body.up == "-y" and are_fractions(points):
             raise MMGaitError(
                 "has x and y as fractions of a picture. Give --sensor pose2d, or save MediaPipe's world landmarks"
             )
-        if is_mirrored(points, skeleton):
+        if is_mirrored(points, body.skeleton):
             reason = "recordings to be meant as mirror images: the feet point backwards for these axes and sides"
             self.tally.assumed[reason] = "negate one horizontal axis if they are not"
-        converted = convert_joints(points, _detected(skeleton, points), "h36m17")
+        converted = convert_joints(points, _detected(body.skeleton, points), "h36m17")
         return convert_axes(converted, self._find_axes(body), PoseAxes())
 
-    def _find_axes(self, body: Body | None) -> PoseAxes:
+    def _find_axes(self, body: Body) -> PoseAxes:
         """The axis and the unit that the body shows. What the user states must agree with them."""
         stated = self.options.model_fields_set
         units, up = self.options.units, self.options.up
-        if body is None:
-            raise MMGaitError("has no pose with shoulders, hips and knees, so its axes and unit cannot be checked")
         if "up" not in stated and body.up != up:
             up = body.up
             self.changed[f"recordings: turned from {up} up to y down"] = 1
@@ -212,7 +210,7 @@ class Poses3d(Poses[Pose3dOptions]):
         tracks = [keypoints.tracks[index] for index in kept]
         floor = np.nanmean(self._poses[..., ::2], axis=1)
         if not len(together):
-            people = np.zeros(len(kept))
+            people = np.zeros_like(kept)
         elif None not in tracks:
             people = np.unique(np.array(tracks), return_inverse=True)[1]
         elif np.median(np.linalg.norm(floor[together + 1] - floor[together], axis=1)) > _PERSONAL_SPACE:

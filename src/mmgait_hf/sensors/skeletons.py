@@ -60,7 +60,7 @@ def joint_matrix(source: Skeleton | str, target: Skeleton | str) -> np.ndarray:
     source, target = get_skeleton(source), get_skeleton(target)
     known = {joint: row for joint, row in zip(source.joints, np.eye(len(source.joints)), strict=True) if joint}
     while rule := next((rule for rule in _RULES if rule[0] not in known and rule[1].keys() <= known.keys()), None):
-        known[rule[0]] = sum(weight * known[joint] for joint, weight in rule[1].items())
+        known[rule[0]] = np.sum([weight * known[joint] for joint, weight in rule[1].items()], axis=0)
     if lacking := [joint or "unnamed points" for joint in target.joints if joint not in known]:
         raise MMGaitError(f"The skeleton {source.name} lacks {', '.join(lacking[:13])}, which {target.name} needs.")
     matrix = np.array([known[joint] for joint in target.joints], np.float32)
@@ -136,7 +136,7 @@ def joint_name(text: str) -> str:
 @cache
 def _spellings() -> dict[str, str]:
     joints = {joint for skeleton in SKELETONS.values() for joint in skeleton.joints} | _DATA["synonyms"].keys()
-    spellings = {}
+    spellings: dict[str, str] = {}
     for joint in joints:
         names = [joint, *_DATA["synonyms"].get(joint, ())]
         side, _, part = joint.partition("_")

@@ -111,10 +111,10 @@ def _with_confidence(poses: np.ndarray, changes: list[str]) -> np.ndarray:
         return poses
     if high == 2 and np.isin(confidence, (0, 1, 2)).all():
         changes.append("visibility flags 0, 1 and 2 scaled to confidences 0, 0.5 and 1")
-        return poses / np.float32([1, 1, 2])
+        return poses / np.array([1, 1, 2], np.float32)
     if low >= 0 and np.median(confidence[confidence > 0]) > 20 and high <= 100 * _CONFIDENCES[1]:
         changes.append("confidence scaled from 0..100 to 0..1")
-        return poses / np.float32([1, 1, 100])
+        return poses / np.array([1, 1, 100], np.float32)
     raise MMGaitError(
         f"has third values from {low:.3g} to {high:.3g}, but a confidence is 0..1. If they are z coordinates, the "
         "poses are pose3d. If they are logits or other scores, turn them into 0..1 or leave them out"
@@ -138,7 +138,7 @@ def _in_pixels(poses: np.ndarray, body: Body, picture_size: tuple[int, int] | No
                 "Give `mmgait extract` the --picture-size W H, or multiply x by the width and y by the height"
             )
         changes.append("fractions of the picture scaled to pixels")
-        poses = poses * np.float32([*picture_size, 1])
+        poses = poses * np.array([*picture_size, 1], np.float32)
     if body.up == "y":
         if picture_size is None:
             raise MMGaitError(
@@ -146,9 +146,8 @@ def _in_pixels(poses: np.ndarray, body: Body, picture_size: tuple[int, int] | No
                 "give `mmgait extract` the --picture-size W H, or subtract y from the picture's height"
             )
         changes.append("y turned to point down")
-        poses = poses * np.float32([1, -1, 1]) + poses[..., :2].any(-1, keepdims=True) * np.float32(
-            [0, picture_size[1], 0]
-        )
+        poses = poses.copy()
+        poses[..., 1] = np.where(poses[..., :2].any(-1), picture_size[1] - poses[..., 1], 0)
     return poses
 
 
