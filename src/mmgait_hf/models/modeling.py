@@ -154,7 +154,7 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
         digest, ancestry = held_digest(state), self.config.trained_on
         owner = saved_digest if saved_digest and not _is_offloaded(state) else digest
         self._set_source(tied_to(owner, self.config.data_source))
-        self._origin = ancestry and (owner, ancestry)
+        self._origin = (owner, ancestry) if ancestry else None
         if owner != digest:
             self.review_source(state)
 

@@ -36,7 +36,8 @@ class RawOptions:
                 f"{problem} in {printable(str(path))}. Say who is meant, with --person and one of these numbers. "
                 f"Repeat it for somebody who leaves and returns.\n{clip}"
             )
-        return sorted(tracks, key=lambda track: track.start), clip.notes
+        notes = [note._replace(where=str(path)) for note in clip.notes]  # many recordings are named camera.mp4
+        return sorted(tracks, key=lambda track: track.start), notes
 
     @property
     def _options(self) -> dict[str, str]:

@@ -62,7 +62,8 @@ class GaitEmbeddingPipeline(Pipeline):
         from mmgait_hf.retrieval.walk_files import read_walks
 
         options = RawOptions(person=[person] if isinstance(person, int) else person, **raw)
-        source = read_walks(path, self.model.config, outputs or (), options)
+        config: Any = self.model.config
+        source = read_walks(path, config, outputs or (), options)
         report(source.notes)
         if len(source.passes) > 1:
             logger.warning("%s", source.describe_passes())

@@ -126,12 +126,14 @@ class Roster:
         for row, name in enumerate(names):
             if name in self:
                 rows_of[name].append(row)
+        if not rows_of:
+            return {}
         held = defaultdict(list)
         ids = list(self.ids_of(rows_of))
-        for _, block in self.each_block([output] if ids else []):
+        for _, block in self.each_block([output]):
             for row in np.flatnonzero(np.isin(block.people, ids)).tolist():
                 held[self.names[block.people[row]]].append(block.take(slice(row, row + 1)))
-        twins = {}
+        twins: dict[int, tuple[int, int]] = {}
         for name, pieces in held.items():
             rows, entries = rows_of[name], join(pieces)
             same = are_alike(embeddings[rows], entries.embeddings, SAME_WALK)
