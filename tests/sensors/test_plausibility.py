@@ -25,6 +25,7 @@ MASK_FORMS = {
     "body parts": lambda parts, random: parts,
     "body parts as floats": lambda parts, random: parts.astype(np.float32),
     "spread labels": lambda parts, random: np.append(0, random.permutation([60, 130, 200, 255]))[parts],
+    "low labels beside 255": lambda parts, random: np.array([0, 255, 1, 2, 3])[parts],
     "inverted labels": lambda parts, random: 255 - parts * (255 // PARTS),
     "grey background": lambda parts, random: np.where(parts, 255, random.integers(1, 120)),
     "photo on black": lambda parts, random: (parts > 0) * random.integers(40, 160, parts.shape),

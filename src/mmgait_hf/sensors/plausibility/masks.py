@@ -24,6 +24,7 @@ JPEG_NOISE = 8
 BORDER_SHARE = 0.75
 """What covers more of a frame's border than this is the background."""
 LEAST_AREA = 0.01
+MAX_LABELS = 32
 
 _LEVELS = np.arange(256)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -72,7 +73,7 @@ def is_blank(masks: np.ndarray) -> np.ndarray:
 def detect_coding(masks: np.ndarray, is_lossy: bool = False) -> MaskCoding:
     """From one or a few (T, H, W) uint8 frames that were written alike."""
     pixels = masks.reshape(-1, masks.shape[-1])
-    if not cv2.countNonZero(cv2.inRange(pixels, 1, 254)) and _borders(masks).mean(1).max() < 127 and not is_lossy:  # type: ignore[call-overload]
+    if not cv2.countNonZero(cv2.inRange(pixels, 1, 254)) and _borders(masks).mean(1).max() < 127 and not is_lossy:
         return MaskCoding(_LEVELS, [])
     # Random pixels, which benchmarks and tests of shapes feed to models, have no background to go by.
     is_noise = _is_noise(pixels)
@@ -87,11 +88,11 @@ def detect_coding(masks: np.ndarray, is_lossy: bool = False) -> MaskCoding:
     top = int(figure.max())
     if not top or (is_noise and top > 1):
         return MaskCoding(levels, changes)
-    is_white = np.count_nonzero(figure >= WHITE) >= WHITE_SHARE * max(np.count_nonzero(figure > HAZE), 1)
+    is_white = np.count_nonzero(figure >= WHITE) >= WHITE_SHARE * max(int(np.count_nonzero(figure > HAZE)), 1)
     if is_lossy:
         return MaskCoding(255 * (levels > (127 if is_white else JPEG_NOISE)), changes, is_speckled=not is_white)
     if _is_labelled(figure, top) or (not is_white and _is_cut_out(figure, top)):
-        return MaskCoding(255 * (levels > top // HAZE), [*changes, "labelled or textured figures made white"])
+        return MaskCoding(255 * (levels > 0), [*changes, "labelled or textured figures made white"])
     if top < WHITE or changes:
         levels = np.rint(levels * (255 / top)).clip(0, 255)
     return MaskCoding(levels, changes + [f"0/{top} mask scaled to 0/255"] * (top < WHITE))
@@ -127,7 +128,9 @@ def _is_noise(pixels: np.ndarray) -> bool:
 
 def _is_labelled(figure: np.ndarray, top: int) -> bool:
     """Body parts are flat areas of several levels. In a soft mask only the brightest is flat."""
-    flat = figure[(cv2.erode(figure, _NEIGHBOURS) == cv2.dilate(figure, _NEIGHBOURS)) & (figure > top // HAZE)]
+    is_soft = np.count_nonzero(np.bincount(figure.ravel())) > MAX_LABELS
+    is_flat = cv2.erode(figure, _NEIGHBOURS) == cv2.dilate(figure, _NEIGHBOURS)
+    flat = figure[is_flat & (figure > is_soft * top // HAZE)]  # the faint tail of a soft edge can be flat too
     return bool(np.count_nonzero(flat < 0.9 * top) > 0.03 * np.count_nonzero(figure))
 
 
