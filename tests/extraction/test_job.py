@@ -20,9 +20,9 @@ def files(folder):
 def test_a_tree_of_two_sensors_becomes_a_dataset(film, echoes, camera, tmp_path):
     raw, out = tmp_path / "raw", tmp_path / "out"
     for seed, name in enumerate(("007", "008")):
-        film.save(raw / name / "NM-01/090/camera.mp4", film.frames(20, [(0, 25, 6 + seed, (160, 30, 30))]))
+        film.save(raw / name / "NM-01/090/camera.mp4", film.frames(20, rate=10 + seed))
         np.save(raw / name / "NM-01/090/radar.npy", echoes(40, seed))
-        masks = [film.mask(25 + (6 + seed) * tick, tick) for tick in range(20)]
+        masks = [film.mask(25 + 6 * time, time) for time in np.arange(20) * 10 / (10 + seed)]
         np.save(raw / name / "NM-01/090/depth.npy", np.where(masks, 3.0, 5.0))
     film.save(raw / "009/NM-01/090/camera.mp4", film.frames(20, people=()))
     depth = f"{raw}/{{subject}}/{{condition}}/{{view}}/depth.npy"

@@ -11,7 +11,7 @@ from mmgait_hf.extraction.footage import Footage, footage_role
 from mmgait_hf.extraction.options import CameraOptions, ColourOptions
 from mmgait_hf.extraction.sources import only_source
 from mmgait_hf.extraction.tally import Tally
-from mmgait_hf.extraction.video import steady_times
+from mmgait_hf.extraction.timing import steady_times
 
 RED = (160, 30, 30)
 
@@ -65,6 +65,13 @@ def test_the_stated_matrix_and_range_are_used(tmp_path, matrix, is_full):
     levels = np.add(values, (0, 128, 128)) if is_full else values * (219, 224, 224) / 255 + (16, 128, 128)
     tags = {"colorspace": 6 if matrix == "bt601" else 1, "color_range": 1 + is_full}
     np.testing.assert_allclose(read(flat_video(tmp_path / "a.mkv", "yuv444p", levels, tags))[1][0, 8, 8], RED, atol=2)
+
+
+def test_a_rare_curve_is_shown_as_it_is_and_a_rare_matrix_is_refused(tmp_path):
+    plain, log = (flat_video(tmp_path / f"{n}.mkv", "yuv420p", (80, 110, 190), {"color_trc": n}) for n in (2, 9))
+    assert np.array_equal(read(plain)[1], read(log)[1])
+    with pytest.raises(MMGaitError, match="colour matrix 8"):
+        read(flat_video(tmp_path / "a.mkv", "yuv420p", (80, 110, 190), {"colorspace": 8}))
 
 
 def flat_video(path, layout, levels, tags):

@@ -109,6 +109,10 @@ class DepthCamera:
             own = Tally()
             timeline = time_files(source.files, self._options.model_copy(update={"fps": fps}), own)
             self._tally.left_out.update({f"depth {reason}": count for reason, count in own.left_out.items()})
+            if timeline.clock == "time":
+                self._tally.assumed |= {
+                    reason.replace("--fps", "--depth-fps"): own.assumed[reason] for reason in own.assumed
+                }
             seconds = self._on_colour_clock(timeline, offset)
             self._own_period = usual_step(seconds)
             files = (partial(_read_frame, source.files[place]) for place in timeline.order)
@@ -171,7 +175,7 @@ class DepthCamera:
 
     def _assume_same_start(self, offset: float) -> None:
         if not offset:
-            self._tally.assumed["recordings to have depth that starts with the colour; if not, give --starts"] = ""
+            self._tally.assumed["recordings to have depth that starts with the colour; if not, see --starts"] = ""
 
     def _unit(self, frame: np.ndarray) -> float:
         if stated := self._options.depth_scale or (self._options.depth_units and METRES[self._options.depth_units]):

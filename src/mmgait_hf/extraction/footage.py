@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -17,7 +17,8 @@ from mmgait_hf.extraction.options import CameraOptions, ColourOptions
 from mmgait_hf.extraction.pictures import Pictures, picture_role
 from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.tally import Tally
-from mmgait_hf.extraction.video import LONGEST_SIDE, VIDEO_SUFFIXES, Pixels, Video
+from mmgait_hf.extraction.video import VIDEO_SUFFIXES, Content, Pixels, Video
+from mmgait_hf.extraction.video_filters import LONGEST_SIDE
 from mmgait_hf.modalities import FRAME_RATE, STREAMS
 from mmgait_hf.sensors.clock import resample, spread
 
@@ -45,7 +46,7 @@ class Footage:
             raise MMGaitError(f"takes {megabytes:,.1f} MB, over the limit of {options.max_megabytes:g} MB. Trim it")
         self.reader: Video | Pictures
         if is_video(Path(source.files[0].address)):
-            content = "colour" if isinstance(options, ColourOptions) else "infrared"
+            content: Content = "colour" if isinstance(options, ColourOptions) else "infrared"
             self.reader = Video(source.path, content, options, self._tally)
         else:
             self.reader = Pictures(source, STREAMS["rgb"], options, self._tally)
@@ -79,6 +80,7 @@ class Footage:
         return min(reversed(self._seconds[max(place - 1, 0) : place + 1]), key=lambda seconds: abs(seconds - wanted))
 
     def _raw(self) -> Iterator[tuple[float, Pixels]]:
+        frames: Iterable[tuple[float, Pixels]]
         frames = self.reader if isinstance(self.reader, Video) else ((t, partial(_pixels, p)) for t, p in self.reader)
         for count, (seconds, pixels) in enumerate(frames):
             if (limit := self._options.max_seconds) and max(seconds, count / _FASTEST_VIDEO) > limit:

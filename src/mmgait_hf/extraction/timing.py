@@ -1,19 +1,23 @@
-"""The times of frames that are files, from their names or a list beside them."""
+"""The times of frames: from their files' names, from a list beside them, or from a video's stamps."""
 
-from collections.abc import Sequence
+import heapq
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
-from mmgait_hf.data.frame_names import RATES, FrameNames  # noqa: F401
-from mmgait_hf.data.frame_names import read_names, read_time, time_unit, usual_step
+from mmgait_hf.data.frame_names import FrameNames, read_names, read_time, time_unit, usual_step
 from mmgait_hf.data.listing import File, disk_file
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.options import Options
 from mmgait_hf.extraction.tally import Tally
+
+T = TypeVar("T")
 
 TIME_FILES = ("timestamps.txt", "times.txt")
 """A line for each frame, in its folder or the one above, as KITTI has them."""
@@ -55,6 +59,46 @@ def time_lists(files: Sequence[File]) -> list[Path]:
     """The files that may list the times of these frames."""
     folder = Path(files[0].address).parent
     return [path for place in (folder, folder.parent) for name in TIME_FILES if (path := place / name).is_file()]
+
+
+def steady_times(
+    stamped: Iterable[tuple[float | None, T]], rate: float, window: int, tally: Tally
+) -> Iterator[tuple[float, T]]:
+    """Give growing times to frames that come in the order of showing, whatever their stamps do.
+
+    Stamps that are shuffled within ``window`` frames are sorted. Frames whose stamp is missing or repeated share the
+    time up to the next one, and a clock that starts again goes on from where it was.
+    """
+    frames: deque[T] = deque()
+    times: list[float] = []
+    latest, offset, last, guessed = -math.inf, 0.0, -math.inf, 0
+
+    def release() -> tuple[float, T]:
+        nonlocal last, guessed
+        if (time := heapq.heappop(times)) <= last:
+            later = [other for other in times if other > last]
+            step = (min(later) - last) / (len(times) - len(later) + 2) if later else 1 / rate
+            time, guessed = last + step, guessed + 1
+            tally.changed["frames without a time of their own, by placing them between their neighbours"] = guessed
+        last = time
+        return time, frames.popleft()
+
+    for stamp, frame in stamped:
+        if stamp is None:
+            tally.assumed["videos that lack times to keep the rate in their header; if not, state --fps"] = (
+                f"{rate:.4g} Hz"
+            )
+        elif stamp + offset < latest - window / rate:
+            offset = latest + 1 / rate - stamp
+            tally.changed["videos whose clock starts again, by joining their parts"] = 1
+        time = (latest if math.isfinite(latest) else 0.0) if stamp is None else stamp + offset
+        latest = max(latest, time)
+        heapq.heappush(times, time)
+        frames.append(frame)
+        if len(frames) == window:
+            yield release()
+    while frames:
+        yield release()
 
 
 def _timeline(frames: FrameNames, names: int, options: Options, tally: Tally) -> Timeline:
