@@ -67,8 +67,8 @@ class BlazePose:
         cells = [(np.mgrid[:side, :side][::-1].reshape(2, -1).T + 0.5) / side for side, _ in _ANCHOR_GRIDS]
         self._anchors = np.vstack([c.repeat(count, 0) for c, (_, count) in zip(cells, _ANCHOR_GRIDS, strict=True)])
 
-    def detect(self, frame: np.ndarray, window: Square, threshold: float) -> list[tuple[Square, float]]:
-        """A square and a score for each head in a window of an RGB frame, the surest first."""
+    def detect(self, frame: np.ndarray, window: Square, threshold: float) -> list[tuple[Square, np.ndarray]]:
+        """A square around each person in a window of an RGB frame, and where their head is, the surest first."""
         offsets, logits = self._detector(_cut(frame, window, _DETECTOR_SIDE) / np.float32(127.5) - 1)
         scores = _sigmoid(logits[:, 0])
         sure = np.flatnonzero(scores > threshold)
@@ -80,8 +80,8 @@ class BlazePose:
         while scores.any():
             best = scores.argmax()
             weights = scores * (np.abs(heads - heads[best]).max(1) <= abs(head_sizes[best]) / 2)
-            ends = (window.corner + window.side * np.average(end, 0, weights) for end in (hips, rims))
-            found.append((Square.around(*ends), float(scores[best])))
+            head, *ends = (window.corner + window.side * np.average(each, 0, weights) for each in (heads, hips, rims))
+            found.append((Square.around(*ends), head))
             scores = scores - weights
         return found
 

@@ -22,6 +22,7 @@ _PRESENCE = 0.5
 _NEAR, _FAR = 0.02, 0.13
 """Of the square. A joint may miss the mask by the first; clothes and bags reach as far as the second from a bone."""
 _OVERLAP = 0.04
+_HEAD, _HEAD_RADIUS = [NOSE, 7, 8], 0.06
 _SAME_SPINE, _SAME_MASK = 0.06, 0.6
 _EDGE_MARGIN, _WIDEST_HEAD, _LOWEST_HEAD = 0.015, 0.15, 0.14
 """Of the body's height."""
@@ -66,6 +67,16 @@ class Body(NamedTuple):
         """Whether one of them hides a part of this body, or is a part of its mask. Distant people do neither."""
         others = [other for other in others if other.box.height > self.box.height / 2]
         return any(self._share_of(other) > _OVERLAP or other._share_of(self) > _OVERLAP for other in others)
+
+    def has_head_at(self, point: np.ndarray) -> bool:
+        head = self.estimate.landmarks[_HEAD, :2].mean(0)
+        return bool(np.linalg.norm(point - head) < _HEAD_RADIUS * self.estimate.fitted.side)
+
+    def erase(self, frame: np.ndarray) -> None:
+        """Paint the body over with the colour around it, so that the network sees who is behind."""
+        inside, side = self.box.cut(frame), self.box.height // 30 | 1
+        covered = cv2.dilate(cv2.resize(self.figure, self.box[2:]), np.ones((side, side), np.uint8))
+        inside[covered > 0] = cv2.mean(inside, 255 - covered)[:3]
 
     def _share_of(self, other: "Body") -> float:
         return float(_sample(self.mask, _along(_in_mask(self.estimate, other.estimate.landmarks), _BONES)).mean())

@@ -1,31 +1,27 @@
 """Finding everybody in a video with networks that were made for one near person.
 
-The detector looks into one window at a time, first where something unexplained moves. Whoever it finds is followed
-forwards, and also backwards through the last frames, so a late detection loses nothing.
+The detector looks into one window at a time, and whatever moves gets a look too. Whoever is found is followed forwards,
+and also backwards through the last frames, so a late find loses nothing.
 """
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from mmgait_hf.modalities import FRAME_RATE
 from mmgait_hf.sensors.blazepose import BlazePose, Square
 from mmgait_hf.sensors.bodies import Body, read_body
+from mmgait_hf.sensors.proposals import Motion, Windows
 
 MAX_PEOPLE = 12
 """In one frame. Each costs one pass of the network."""
 
 _LOOK_BACK = 2 * FRAME_RATE
 _DETECTION_THRESHOLD, _NEW_PRESENCE, _CONVINCING = 0.4, 0.9, 0.85
-_MAX_MISSES = 3
+_MAX_DETECTIONS = _MAX_MISSES = 3
 _LOOSE_FIT = 0.12
-_SMALLEST_WINDOW = 150
-_THUMBNAIL = 192
-_CHANGE = 16
-"""Grey levels."""
 
 
 @dataclass
@@ -46,35 +42,49 @@ def find_people(network: BlazePose, frames: Iterable[tuple[int, np.ndarray]]) ->
     """The people in each of a run of RGB frames of one size. The scenes come in order, two seconds late."""
     recent: deque[Scene] = deque()
     followers: list[_Follower] = []
-    windows = None
-    for tick, frame in frames:
-        windows = windows or _Windows(frame)
-        scene = Scene(tick, frame, windows.stabilise(frame))
+    for index, (tick, frame) in enumerate(frames):
+        if not index:
+            motion, windows = Motion(frame), Windows(frame)
+        scene = Scene(tick, frame, motion.see(frame))
         followers.sort(key=lambda follower: follower.misses)
         followers = [follower for follower in followers if follower.follow(network, scene)]
-        windows.note_changes(scene.people)
-        # An empty scene leaves time for a closer search.
-        for window in windows.choose(2 if not scene.people else int(tick % 2 == 0)):
-            for newcomer in _newcomers(network, scene, window):
-                backwards = _Follower(scene, newcomer)
-                for earlier in reversed(recent):
-                    if not backwards.follow(network, earlier) or backwards.has_met_another:
-                        break
-                followers.append(_Follower(scene, newcomer))
+        motion.explain(person.box for person in scene.people)
+        windows.note(motion)
+        # While somebody is followed, the two searches take turns.
+        movers = motion.propose() if index % 2 or not scene.people else []
+        window = None if index % 2 and scene.people else windows.choose()
+        for newcomer in _newcomers(network, scene, movers, window):
+            backwards = _Follower(scene, newcomer)
+            for earlier in reversed(recent):
+                if not backwards.follow(network, earlier):
+                    break
+            followers.append(_Follower(scene, newcomer))
         recent.append(scene)
         if len(recent) > _LOOK_BACK:
             yield recent.popleft()
     yield from recent
 
 
-def _newcomers(network: BlazePose, scene: Scene, window: Square) -> Iterator[Body]:
-    for square, _ in network.detect(scene.frame, window, _DETECTION_THRESHOLD)[:3]:
-        is_known = any(_misfit(square, person.estimate.fitted) < _LOOSE_FIT for person in scene.people)
-        if not is_known and len(scene.people) < MAX_PEOPLE:
-            body = _find_body(network, scene.frame, square)
-            if body and body.estimate.presence >= _NEW_PRESENCE and not scene.holds(body):
-                scene.people.append(body)
-                yield body
+def _newcomers(network: BlazePose, scene: Scene, movers: list[Square], window: Square | None) -> Iterator[Body]:
+    detections = network.detect(scene.frame, window, _DETECTION_THRESHOLD)[:_MAX_DETECTIONS] if window else []
+    for square, head in [*detections, *((square, None) for square in movers)]:
+        if len(scene.people) == MAX_PEOPLE or (head is not None and any(p.has_head_at(head) for p in scene.people)):
+            continue
+        body = _find_body(network, scene.frame, square)
+        if body and scene.holds(body):  # it takes a second head to look behind somebody: a shadow moves too
+            body = None if head is None else _find_hidden(network, scene, square)
+        if body and body.estimate.presence >= _NEW_PRESENCE:
+            scene.people.append(body)
+            yield body
+
+
+def _find_hidden(network: BlazePose, scene: Scene, square: Square) -> Body | None:
+    """Of two people in a square, the network sees the one in front."""
+    frame = scene.frame.copy()
+    for person in scene.people:
+        person.erase(frame)
+    body = read_body(network.estimate(frame, square), frame)
+    return body if body and body.quality > 0 and not scene.holds(body) else None
 
 
 def _find_body(network: BlazePose, frame: np.ndarray, square: Square) -> Body | None:
@@ -100,7 +110,7 @@ class _Follower:
     """A square that keeps its speed over the background, forwards or backwards in time."""
 
     def __init__(self, scene: Scene, body: Body) -> None:
-        self.misses, self.has_met_another = 0, False
+        self.misses = 0
         self._tick, self._side = scene.tick, body.estimate.fitted.side
         self._centre, self._velocity = body.estimate.fitted[:2] - scene.offset, np.zeros(2)
 
@@ -108,9 +118,11 @@ class _Follower:
         """Add the person to the scene if they are there, and say whether they may still be."""
         ticks = scene.tick - self._tick
         expected = self._centre + self._velocity * ticks + scene.offset
-        body = _find_body(network, scene.frame, Square(*expected.tolist(), self._side))
-        self.has_met_another = bool(body and scene.holds(body))
-        if not body or self.has_met_another:
+        square = Square(*expected.tolist(), self._side)
+        body = _find_body(network, scene.frame, square)
+        if body and scene.holds(body):
+            body = _find_hidden(network, scene, square)
+        if not body:
             self.misses += 1
             return self.misses <= _MAX_MISSES
         scene.people.append(body)
@@ -119,58 +131,3 @@ class _Follower:
         self._tick, self._centre, self.misses = scene.tick, centre, 0
         self._side += (body.estimate.fitted.side - self._side) / 2
         return True
-
-
-class _Windows:
-    """Overlapping squares of three sizes: the detector sees people from a fifth to over half of its window's height."""
-
-    def __init__(self, frame: np.ndarray) -> None:
-        height, width = frame.shape[:2]
-        largest = 1.8 * height
-        sides = [largest, *(side for side in (largest / 2, largest / 4) if side >= _SMALLEST_WINDOW)]
-        self._squares = [Square(x, y, s) for s in sides for y in _centres(height, s) for x in _centres(width, s)]
-        self._urgency = np.array([square.side for square in self._squares]) / largest
-        self._scale = _THUMBNAIL / max(height, width)
-        self._size = max(round(width * self._scale), 8), max(round(height * self._scale), 8)
-        self._taper = cv2.createHanningWindow(self._size, cv2.CV_32F)
-        self._thumbnail, self._offset = self._shrink(frame), np.zeros(2)
-
-    def stabilise(self, frame: np.ndarray) -> np.ndarray:
-        """Take the next frame, and return the background's offset in it."""
-        before, self._thumbnail = self._thumbnail, self._shrink(frame)
-        shift, agreement = cv2.phaseCorrelate(before.copy(), self._thumbnail.copy(), self._taper)
-        shift = np.array(shift) if agreement > 0.1 else np.zeros(2)
-        moved = cv2.warpAffine(before, np.column_stack([np.eye(2), shift]), self._size, borderMode=cv2.BORDER_REPLICATE)
-        self._changed = cv2.absdiff(moved, self._thumbnail) > _CHANGE
-        self._offset = self._offset + shift / self._scale
-        return self._offset
-
-    def note_changes(self, people: list[Body]) -> None:
-        """Every window grows more urgent, and up to ten times as fast if more moves in it than these people."""
-        for person in people:
-            points, margin = person.estimate.landmarks[:, :2], person.estimate.fitted.side / 8
-            self._part(points.min(0) - margin, points.max(0) + margin)[:] = False
-        changes = [
-            self._part(square.corner, square.corner + square.side).sum() / square.side**2 for square in self._squares
-        ]
-        self._urgency += 1 + 9 * np.minimum(np.array(changes) / self._scale**2 / 0.01, 1)
-
-    def choose(self, count: int) -> list[Square]:
-        chosen = np.argsort(-self._urgency, kind="stable")[:count]
-        self._urgency[chosen] = 0
-        return [self._squares[index] for index in chosen]
-
-    def _part(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        (left, top), (right, bottom) = np.rint(np.array([low, high]) * self._scale).clip(0).astype(int)
-        return self._changed[top:bottom, left:right]
-
-    def _shrink(self, frame: np.ndarray) -> np.ndarray:
-        fine = cv2.resize(frame, (4 * self._size[0], 4 * self._size[1]), interpolation=cv2.INTER_NEAREST)
-        grey = cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY)
-        return cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA).astype(np.float32)
-
-
-def _centres(length: int, side: float) -> list[float]:
-    """Of the fewest windows that cover a length and overlap by a quarter."""
-    count = int(np.ceil(max(length - side, 0) / (0.75 * side))) + 1
-    return np.linspace(side / 2, length - side / 2, count).tolist() if count > 1 else [length / 2]
