@@ -27,6 +27,9 @@ def simulate(
     heading_spread: Annotated[float, Option(help="The most degrees by which a walk strays from its view.")] = 4,
     mask_noise: Annotated[float, Option(help="0 is exact, 1 a good segmenter, 2 to 3 background subtraction.")] = 1,
     missing_rate: Annotated[float, Option(help="The share of walks that lose one of the 13 streams.")] = 0.05,
+    sensors: Annotated[
+        Literal["lab", "varied"], Option(help="A lab's good sensors, or for each walk any of the range of real ones.")
+    ] = "lab",
     sheet: Annotated[Path | None, Option(help="Also save a contact sheet, as .png or .jpg.")] = None,
     workers: Annotated[int | None, Option(help="Processes. [default: one a core, up to 4]")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier data, or another --sheet.")] = False,
@@ -43,6 +46,7 @@ def simulate(
         "heading_spread": heading_spread,
         "mask_noise": mask_noise,
         "missing_rate": missing_rate,
+        "sensors": sensors,
     }
     written = simulation.simulate(
         out,

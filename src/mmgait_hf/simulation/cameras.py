@@ -10,14 +10,17 @@ from mmgait_hf.sensors.align import Box, crop_person
 from mmgait_hf.sensors.depth import crop_depth
 from mmgait_hf.sensors.events import EventCamera, crop_events
 from mmgait_hf.sensors.heatmap import draw_heatmaps
-from mmgait_hf.simulation import masks, poses
+from mmgait_hf.simulation import kinect, masks, poses
+from mmgait_hf.simulation.noise import blotches
 from mmgait_hf.simulation.person import STANDARD_HEIGHT
 from mmgait_hf.simulation.raycast import Grid, Sight, look
 from mmgait_hf.simulation.scene import Scene
 
-_PERSON_PIXELS = (90, 125)
+_PERSON_PIXELS, _VARIED_PERSON_PIXELS = (90, 125), (75, 125)
 """The range of a standard person's height in the rendered frames, where they come nearest."""
-_HIDDEN_BEHIND = 0.14
+_VARIED_3D = (*[kinect.track] * 3, *[poses.estimate_3d_without_size] * 2, poses.estimate_3d)
+_GREY_SHARE = 0.4
+_LUMA = np.array([0.299, 0.587, 0.114])
 _HALL_METRES = 50
 
 
@@ -32,21 +35,33 @@ class Camera:
     def __init__(self, scene: Scene, name: str, light: tuple[float, ...] = (0.0, 0.0, -1.0)) -> None:
         self.scene, self.name, self.light = scene, name, light
         self.viewpoint = scene.viewpoint(name)
+        self.is_varied = scene.stage.is_varied
 
     def rng(self, purpose: str) -> np.random.Generator:
         return self.scene.rng(f"{self.name} {purpose}")
 
     @cached_property
     def sight(self) -> Sight:
-        motion = self.viewpoint.motion
-        step = STANDARD_HEIGHT / motion.point("pelvis")[:, 2].min() / self.rng("lens").uniform(*_PERSON_PIXELS)
-        return look(self.scene.figure, motion, Grid((step, step)), self.light)
+        motion, rng = self.viewpoint.motion, self.rng("lens")
+        pixels = rng.uniform(*(_VARIED_PERSON_PIXELS if self.is_varied else _PERSON_PIXELS))
+        step = STANDARD_HEIGHT / motion.point("pelvis")[:, 2].min() / pixels
+        widening = rng.triangular(0.96, 1, 1.1) if self.is_varied else 1  # the pixels of old video are not square
+        return look(self.scene.figure, motion, Grid((step / widening, step)), self.light)
+
+    @cached_property
+    def blur(self) -> float:
+        """The standard deviation of the lens's blur, in pixels."""
+        return self.rng("focus").uniform(0.3, 1.3) if self.is_varied else 0
+
+    def blurred(self, image: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(image, (5, 5), self.blur).reshape(image.shape) if self.blur else image
 
     @cached_property
     def boxes(self) -> list[Box]:
-        """A tracker's slightly loose box in each window."""
+        """The box in each window: a detector's is slightly loose, and one that comes from a mask is tight."""
         tight = np.array([cv2.boundingRect(materials) for materials in self.sight.materials])
-        slack = self.rng("boxes").integers(0, 4, tight.shape)
+        rng = self.rng("boxes")
+        slack = rng.integers(0, rng.choice((2, 2, 4, 6)) if self.is_varied else 4, tight.shape)
         return [
             Box(*box) for box in np.hstack([tight[:, :2] - slack[:, :2], tight[:, 2:] + slack[:, :2] + slack[:, 2:]])
         ]
@@ -67,10 +82,14 @@ class Camera:
         frames = np.array([window.cut(room) for window in sight.field()[1]])
         hit = np.flatnonzero(sight.materials)
         light = ambient + (1 - ambient) * sight.lighting.take(hit).clip(0)
+        if self.is_varied:  # folds and patterns
+            folds = blotches(sight.materials.shape[1:], rng.uniform(2, 8, 2).tolist(), rng)
+            light = (light * (1 + rng.uniform(0, 0.14) * folds.take(hit, mode="wrap"))).clip(0, 1)
         colours = (255 * rng.uniform(0.8, 1.1) * reflectance).clip(0, 250).astype(np.float32)
         frames.reshape(-1, room.shape[-1])[hit] = colours.take(sight.materials.take(hit), axis=0) * light[:, None]
-        frames += np.frombuffer(rng.bytes(frames.size), np.uint8).reshape(frames.shape) >> 6
-        return frames
+        frames = self.blurred(frames.reshape(-1, *frames.shape[2:])).reshape(frames.shape)
+        grain = np.frombuffer(rng.bytes(frames.size // room.shape[-1]), np.uint8) >> 6
+        return frames + cv2.merge([grain.reshape(len(frames), -1)] * room.shape[-1]).reshape(frames.shape)
 
     def paint_room(self, darkest: float, brightest: float, channels: int) -> np.ndarray:
         """A wall and a floor in random shades, unevenly lit."""
@@ -78,10 +97,16 @@ class Camera:
         rng, is_floor = self.rng("room"), self.floor_depth < wall
         shades = rng.uniform(darkest, brightest, (2, 1)) * rng.uniform(0.88, 1, (2, channels))
         patches = cv2.resize(rng.uniform(0.85, 1, (4, 8)).astype(np.float32), is_floor.shape[::-1])
-        return (shades.astype(np.float32).take(is_floor.view(np.uint8), axis=0) * patches[..., None]).astype(np.uint8)
+        if self.is_varied:  # grass, tiles, furniture and doors
+            fine, coarse = (
+                blotches(is_floor.shape, rng.uniform(*sizes, 2).tolist(), rng) for sizes in ((2, 6), (8, 50))
+            )
+            patches *= 1 + 0.12 * rng.random() ** 2 * fine + 0.35 * rng.random() ** 2 * (coarse * 4).clip(-1, 1)
+        room = shades.astype(np.float32).take(is_floor.view(np.uint8), axis=0) * patches[..., None]
+        return room.clip(0, 250).astype(np.uint8)
 
     def silhouettes(self) -> np.ndarray:
-        return masks.segment(self.sight.materials > 0, self.scene.stage.mask_noise, self.rng("masks"))
+        return masks.segment(self.sight, self.scene.stage.mask_noise, self.is_varied, self.rng("masks"))
 
 
 class InfraredCamera(Camera):
@@ -105,19 +130,33 @@ class ColourCamera(Camera):
 
     @cached_property
     def room(self) -> np.ndarray:
-        return self.paint_room(90, 235, 3)
+        return self.paint_room(50 if self.is_varied else 90, 235, 3)
+
+    @cached_property
+    def response(self) -> np.ndarray:
+        """The (3, 4) map from colours to what cheap video keeps of them: often grey, and with less contrast."""
+        rng = self.rng("response")
+        saturation = 0 if rng.random() < _GREY_SHARE else rng.uniform(0.5, 1)
+        contrast = rng.uniform(0.5, 1)
+        mixing = contrast * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
+        return np.column_stack([mixing, np.full(3, rng.uniform(0, 110) * (1 - contrast))])
+
+    def as_video(self, images: np.ndarray) -> np.ndarray:
+        if not self.is_varied:
+            return images
+        return cv2.transform(images.reshape(-1, *images.shape[-2:]), self.response).reshape(images.shape)
 
     @cached_property
     def frames(self) -> np.ndarray:
         white_balance = self.rng("white").uniform(0.93, 1.07, 3)
-        return self.photograph(self.room, self.scene.person.outfit.colours * white_balance, ambient=0.5)
+        return self.as_video(self.photograph(self.room, self.scene.person.outfit.colours * white_balance, ambient=0.5))
 
     def images(self) -> np.ndarray:
         return channels_first(map(crop_person, self.frames, self.boxes))
 
     def events(self) -> np.ndarray:
         """One image for each interval between frames."""
-        empty = cv2.cvtColor(self.room, cv2.COLOR_RGB2GRAY)
+        empty = cv2.cvtColor(self.as_video(self.blurred(self.room)), cv2.COLOR_RGB2GRAY)
         windows = self.sight.field()[1]
 
         def whole_frame(index: int) -> np.ndarray:
@@ -134,27 +173,24 @@ class ColourCamera(Camera):
         sight, rng = self.sight, self.rng("depth")
         hall = np.minimum(self.floor_depth, _HALL_METRES).astype(np.float32)
         frames = np.minimum(sight.depth, [window.cut(hall) for window in sight.field()[1]])
+        error, lost = rng.uniform((0.0005, 0), (0.005, 0.05)) if self.is_varied else (0.0012, 0.01)
         chance = rng.random(frames.shape, np.float32)
-        frames += (chance - 0.5) * 0.0012 * frames**2
-        frames *= chance > 0.01
+        frames += (chance - 0.5) * error * frames**2
+        frames *= chance > lost
         return channels_first(map(crop_depth, frames, self.boxes))
 
     @cached_property
-    def keypoints(self) -> np.ndarray:
-        return poses.true_keypoints(self.scene.person.body, self.viewpoint.motion)
-
-    @cached_property
     def _poses_2d(self) -> np.ndarray:
-        sight = self.sight
-        places = np.rint(sight.grid.locate(self.keypoints)).astype(int) - sight.corners[:, None]
-        surface = sight.depth[np.arange(len(places))[:, None], places[..., 1], places[..., 0]]
-        return poses.estimate_2d(self.keypoints, surface < self.keypoints[..., 2] - _HIDDEN_BEHIND, self.rng("pose2d"))
+        return poses.estimate_2d(self.scene, self.viewpoint.motion, self.rng("pose2d"))
 
     def poses_2d(self) -> np.ndarray:
-        return self._poses_2d
+        """A joint that was not detected is all zeros."""
+        return self._poses_2d * (self._poses_2d[..., 2:] > 0)
 
     def poses_3d(self) -> np.ndarray:
-        return poses.estimate_3d(poses.true_joints(self.scene.person.body, self.viewpoint.motion), self.rng("pose3d"))
+        rng = self.rng("pose3d")
+        estimate = _VARIED_3D[rng.integers(len(_VARIED_3D))] if self.is_varied else poses.estimate_3d
+        return estimate(self.scene, self.viewpoint.motion, rng)
 
     def heatmaps(self) -> np.ndarray:
         return draw_heatmaps(self._poses_2d)

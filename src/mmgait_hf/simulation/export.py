@@ -21,7 +21,7 @@ from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.modalities import STREAMS, Recording, Walk
 from mmgait_hf.simulation.simulator import CONDITIONS, Simulator, stream_names
 
-SIMULATOR_VERSION = 2
+SIMULATOR_VERSION = 3
 """Raised whenever the same settings give other data, so that an older folder is never taken for up to date."""
 _LAYOUTS = ("dataset", "release")
 _PARTITION, _SOURCE = "partition.json", "data_source.json"
@@ -68,8 +68,8 @@ def simulate(
     source = DataSource(kind="simulated", description=f"{subjects} walkers from mmgait simulate, seed {seed}")
     if layout == "release":
         return _write_release(Path(out), splits, load, source, workers, overwrite)
-    numbers = np.hstack([*astuple(simulator)[1:], views, *map(len, splits.values())], dtype=float).tolist()
-    job = f"simulator {SIMULATOR_VERSION}, seed {seed}, {numbers}, {names}"
+    numbers = np.hstack([*astuple(simulator)[1:-1], views, *map(len, splits.values())], dtype=float).tolist()
+    job = f"simulator {SIMULATOR_VERSION}, seed {seed}, {simulator.sensors} sensors, {numbers}, {names}"
     return write_dataset(Path(out), splits, load, source=source, fingerprint=job, workers=workers, overwrite=overwrite)
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from mmgait_hf.errors import MMGaitError
+from mmgait_hf.errors import MMGaitError, unknown_name
 from mmgait_hf.modalities import FRAME_RATE, STREAMS, Recording, Walk, get_stream
 from mmgait_hf.simulation import motion
 from mmgait_hf.simulation.cameras import ColourCamera, InfraredCamera
@@ -16,9 +16,10 @@ from mmgait_hf.simulation.chance import generator
 from mmgait_hf.simulation.figure import build_figure
 from mmgait_hf.simulation.person import draw_person
 from mmgait_hf.simulation.ranging import Ranger, scan_lidar, scan_radar
-from mmgait_hf.simulation.scene import Scene, Stage, spare_frames
+from mmgait_hf.simulation.scene import Scene, Stage
 
 CONDITIONS = ("NM-01", "NM-02", "BG-01", "CL-01")
+Sensors = Literal["lab", "varied"]
 
 _SOURCES: dict[str, tuple[Callable[[Scene], Any], Callable[[Any], Recording]]] = {
     "rgb": (ColourCamera, ColourCamera.images),
@@ -47,6 +48,7 @@ _LIMITS = {
 _LONGEST_SECONDS = 10
 _NEAREST_METRES = 2.8
 _BRISK_SPEED = 1.8
+_MOST_LOST_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,12 @@ class Simulator:
     """0 gives exact silhouettes, 1 a good segmenter, and 2 to 3 background subtraction."""
     missing_rate: float = 0.05
     """The share of walks that lose one of the thirteen streams."""
+    sensors: Sensors = "lab"
+    """A lab's good sensors, or for each walk a ``varied`` draw from the whole range of real ones."""
 
     def __post_init__(self) -> None:
+        if self.sensors not in get_args(Sensors):
+            raise unknown_name("sensors", self.sensors, get_args(Sensors))
         for name, (low, high) in _LIMITS.items():
             value = getattr(self, name)
             if not low <= np.min(value) <= np.max(value) <= high:
@@ -80,41 +86,57 @@ class Simulator:
 
     def record(self, walk: Walk, modalities: Sequence[str] | None = None) -> dict[str, Recording]:
         """The walk's streams, by default all, less any that went missing. Only the sensors needed are run."""
-        names = stream_names(modalities)
-        scene = self.scene(walk)
-        switch_on = cache(lambda sensor: sensor(scene))
-        sources = {name: _SOURCES[name] for name in names if name != scene.stage.missing}
-        return {name: read(switch_on(sensor)) for name, (sensor, read) in sources.items()}
+        return _record(self.scene(walk), stream_names(modalities))
+
+    def clip(self, walk: Walk, modalities: Sequence[str] | None = None, frames: int = 8) -> dict[str, Recording]:
+        """Exactly ``frames`` frames of each stream, for training. The sensors are in step, and none goes missing."""
+        scene = replace(self, frames=frames)._scene(walk, is_clip=True)
+        return {name: recording[:frames] for name, recording in _record(scene, stream_names(modalities)).items()}
 
     def scene(self, walk: Walk) -> Scene:
         """The truth behind a walk. The subject is any name; the view is its heading in degrees."""
+        return self._scene(walk, is_clip=False)
+
+    def _scene(self, walk: Walk, is_clip: bool) -> Scene:
         if not re.fullmatch(r"(NM|BG|CL)-\d+", walk.condition) or not re.fullmatch(r"\d+", walk.view):
             raise MMGaitError(
                 f"Cannot simulate the walk {str(walk)!r}. The condition must be NM, BG or CL with a number, "
                 "and the view whole degrees, as in Walk('0001', 'NM-01', '036')."
             )
         names = (self.seed, *walk)
-        stage, rng = self._stage(int(walk.view), generator(*names, "stage")), generator(*names, "walker")
+        stage, rng = self._stage(int(walk.view), is_clip, generator(*names, "stage")), generator(*names, "walker")
         person = draw_person(self.seed, walk.subject, walk.condition, rng)
-        times = np.arange(stage.frames + spare_frames(stage.frames)) / self.frame_rate
+        times = np.arange(stage.frames + stage.spare_frames) / self.frame_rate
         turn = motion.rotation(np.array([stage.heading, 0, 0]))
         path = motion.walk(person.body, person.gait, times, rng).moved(turn, np.array([-stage.distance, 0, 0]))
         return Scene(names, stage, person, build_figure(person), path)
 
-    def _stage(self, view: int, rng: np.random.Generator) -> Stage:
+    def _stage(self, view: int, is_clip: bool, rng: np.random.Generator) -> Stage:
         frames = round(self.frames * rng.uniform(0.85, 1.15))
+        spare_frames = max(round(_MOST_LOST_SHARE * frames), 1)
+        if is_clip:
+            frames, spare_frames = self.frames + 1, 0  # events lie between frames
         heading = view + self.heading_spread * rng.uniform(-1, 1)
         # A long walk moves the walkway back, so that even a brisk walker stays in front of the sensors.
-        half_path = _BRISK_SPEED * (frames + spare_frames(frames)) / self.frame_rate / 2
+        half_path = _BRISK_SPEED * (frames + spare_frames) / self.frame_rate / 2
         nearest = _NEAREST_METRES + half_path * max(abs(np.cos(np.radians(heading))), 0.6)
         return Stage(
             frames=frames,
+            spare_frames=spare_frames,
+            frame_rate=self.frame_rate,
             heading=heading,
             distance=max(rng.uniform(min(self.distance), max(self.distance)), nearest),
             sensor_height=rng.uniform(min(self.sensor_height), max(self.sensor_height)),
             mask_noise=self.mask_noise,
-            missing=str(rng.choice(list(STREAMS))) if rng.random() < self.missing_rate else None,
+            is_varied=self.sensors == "varied",
+            missing=str(rng.choice(list(STREAMS))) if rng.random() < self.missing_rate and not is_clip else None,
         )
+
+
+def _record(scene: Scene, names: list[str]) -> dict[str, Recording]:
+    switch_on = cache(lambda sensor: sensor(scene))
+    sources = {name: _SOURCES[name] for name in names if name != scene.stage.missing}
+    return {name: read(switch_on(sensor)) for name, (sensor, read) in sources.items()}
 
 
 def stream_names(modalities: Sequence[str] | None) -> list[str]:
