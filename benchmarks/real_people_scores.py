@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.real_people_sets import WalkSet, open_set
 from mmgait_hf.evaluation.bootstrap import Interval, interval, resample
-from mmgait_hf.evaluation.embedding import Embedded, Embedder, Recordings, embed_walks, join, model_embedder
+from mmgait_hf.evaluation.embedding import Embedded, Embedder, embed_walks, join, model_embedder
 from mmgait_hf.evaluation.energy_image import ENERGY_IMAGE
 from mmgait_hf.evaluation.overlap import require_held_out
 from mmgait_hf.evaluation.protocol import Protocol
@@ -20,7 +20,7 @@ from mmgait_hf.evaluation.search import ConditionScore, GallerySearch
 from mmgait_hf.evaluation.shared_plans import can_do
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.evaluation.trials import Trials
-from mmgait_hf.modalities import H36M_CHAINS, STREAMS, Walk, is_fed, streams_of
+from mmgait_hf.modalities import H36M_CHAINS, STREAMS, Recording, Walk, is_fed, streams_of
 from mmgait_hf.models.configuration import GaitConfig
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.training_walks import stored_sequences
@@ -44,6 +44,12 @@ class Rank1(NamedTuple):
     people: int
     tasks: int
     """How many of the row's tasks the model can do."""
+
+
+Groups = Mapping[str, Sequence[str]]
+"""Named groups of people, each of which is searched within itself."""
+Scores = dict[str, dict[str, Rank1]]
+"""By group and row."""
 
 
 def _row(protocol: Protocol, probe: str, gallery: str | None = None) -> Row:
@@ -85,16 +91,37 @@ TESTS: dict[str, dict[str, Row]] = {
 }
 """The rows of each set. The first that a model can do is its headline."""
 REAL_SETS = ("casia-a", "kth", "kinect")
+_KINECT_CHAINS = ((0, 1, 2, 3), (2, 4, 5, 6, 7), (2, 8, 9, 10, 11), (0, 12, 13, 14, 15), (0, 16, 17, 18, 19))
 
 
-def _median_bone_lengths(recordings: Recordings, outputs: list[str]) -> dict[str, torch.Tensor]:
-    starts, ends = np.transpose([bone for chain in H36M_CHAINS for bone in pairwise(chain)])
-    bones = (np.asarray(walk)[:, starts] - np.asarray(walk)[:, ends] for walk in recordings["pose3d"])
-    return {"pose3d": torch.from_numpy(np.stack([np.median(np.linalg.norm(b, axis=-1), 0) for b in bones]))[:, None]}
+def _median_bone_lengths(walks: Iterable[Recording], chains: Sequence[Sequence[int]]) -> torch.Tensor:
+    starts, ends = np.transpose([bone for chain in chains for bone in pairwise(chain)])
+    poses = (np.asarray(walk, np.float32) for walk in walks)
+    lengths = [np.median(np.linalg.norm(joints[:, starts] - joints[:, ends], axis=-1), 0) for joints in poses]
+    return torch.from_numpy(np.stack(lengths))[:, None]
 
 
-BONE_LENGTHS = Embedder("median bone lengths", GaitConfig(streams=["pose3d"]), _median_bone_lengths)
-CLASSICAL = (ENERGY_IMAGE, BONE_LENGTHS)
+BONE_LENGTHS = Embedder(
+    "median bone lengths",
+    GaitConfig(streams=["pose3d"]),
+    lambda recordings, _: {"pose3d": _median_bone_lengths(recordings["pose3d"], H36M_CHAINS)},
+)
+
+
+def classical_scores(name: str, walks: WalkSet, groups: Groups) -> Scores:
+    """The energy image for silhouettes, and standardised median bone lengths for 3D poses."""
+    images, bones = (score_rows(method, walks, TESTS[name], groups) for method in (ENERGY_IMAGE, BONE_LENGTHS))
+    scores = {group: images[group] | bones[group] for group in groups}
+    if name != "kinect":
+        return scores
+    # Kinect's own skeleton has hands and feet, and makes the stronger baseline.
+    with np.load(walks.source) as file:
+        keys = [key for key in file if any(key.partition("/")[0] in people for people in groups.values())]
+        lengths = _median_bone_lengths((file[key] for key in keys), _KINECT_CHAINS)
+    clips = [Walk(*key.split("/"), "") for key in keys]
+    recorded = _score(BONE_LENGTHS, clips, {"pose3d": lengths}, TESTS[name], groups)
+    [title], fewer = TESTS[name], "Kinect, bone lengths of the 17 joints that models get"
+    return {group: recorded[group] | {fewer: scores[group][title]} for group in groups}
 
 
 def validation_scores(
@@ -109,10 +136,8 @@ def validation_scores(
     return {title: score.value for title, score in scores.items()}
 
 
-def score_rows(
-    embedder: Embedder, walks: WalkSet, rows: Mapping[str, Row], groups: Mapping[str, Sequence[str]]
-) -> dict[str, dict[str, Rank1]]:
-    """For each group of people, searched within itself, the rows that the embedder can do. It sees each walk once."""
+def score_rows(embedder: Embedder, walks: WalkSet, rows: Mapping[str, Row], groups: Groups) -> Scores:
+    """The rows that the embedder can do. It sees each walk once, and only those that a search needs."""
     store, people = walks.store, set().union(*groups.values())
     streams = set(store.streams) - foreign_drawings(embedder.config.conventions, store.conventions).keys()
     possible = {
@@ -120,18 +145,25 @@ def score_rows(
         for title, row in rows.items()
         if (tasks := [t for t in row.tasks if can_do(embedder.config, t) and all(is_fed(side, streams) for side in t)])
     }
-    scores: dict[str, dict[str, Rank1]] = {group: {} for group in groups}
     if not possible:
-        return scores
+        return {group: {} for group in groups}
     clips = [clip for clip in walks.clips if clip.subject in people]
     trials = [Trials(row.protocol, clips) for row in possible.values()]
     clips = [clips[n] for n in np.unique(np.hstack([np.union1d(t.probe_rows, t.gallery_rows) for t in trials]))]
     outputs = dict.fromkeys(output for row in possible.values() for task in row.tasks for output in task)
-    embeddings = _embed(embedder, walks, clips, outputs)
+    return _score(embedder, clips, _embed(embedder, walks, clips, outputs), possible, groups)
+
+
+def _score(
+    embedder: Embedder, clips: list[Walk], embeddings: dict[str, torch.Tensor], rows: Mapping[str, Row], groups: Groups
+) -> Scores:
+    scores: Scores = {group: {} for group in groups}
     for group, members in groups.items():
         chosen = [n for n, clip in enumerate(clips) if clip.subject in members]
         own = {output: values[chosen] for output, values in embeddings.items()}
-        for title, row in possible.items():
+        if embedder is BONE_LENGTHS:
+            own = {output: _standardised(values) for output, values in own.items()}
+        for title, row in rows.items():
             searches = Trials(row.protocol, [clips[n] for n in chosen])
             results = [score for task in row.tasks for score in _search(embedder, searches, own, task)]
             scores[group][title] = _mean(results, len(searches.subjects), len(row.tasks))
@@ -159,6 +191,10 @@ def _embed(embedder: Embedder, walks: WalkSet, clips: list[Walk], outputs: Itera
     return embeddings
 
 
+def _standardised(values: torch.Tensor) -> torch.Tensor:
+    return values / torch.from_numpy(np.nanstd(values.numpy(), axis=0)).clamp(min=1e-6)
+
+
 def _search(
     embedder: Embedder, trials: Trials, embeddings: Mapping[str, torch.Tensor], task: Task
 ) -> Iterable[ConditionScore]:
@@ -166,8 +202,6 @@ def _search(
     probes, gallery = embeddings[task.probe], embeddings[task.gallery]
     enrolled = trials.gallery_rows[gallery[trials.gallery_rows, 0, 0].isfinite().numpy()]
     trials.check_rivals(np.isin(np.arange(len(gallery)), enrolled), f"The gallery of {task.gallery}")
-    if embedder is BONE_LENGTHS:
-        probes = gallery = gallery / gallery[enrolled].std(0)
     search = GallerySearch(trials, enrolled, gallery[enrolled], embedder.config.distance)
     return search.summarise([search.search(trials.probe_rows, probes[trials.probe_rows])]).values()
 

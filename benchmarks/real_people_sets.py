@@ -37,6 +37,7 @@ _CLIPS = "clips.json"
 class WalkSet:
     """A set whose people are all in the test split."""
 
+    source: Path
     folder: Path
     """Has the dataset in ``data``, and what `extract` wrote in ``streams``."""
     store: GaitStore
@@ -51,7 +52,7 @@ class WalkSet:
 def open_set(name: str, sets: Path, work: Path) -> WalkSet:
     """Build the set under ``work``, unless an earlier call has built it from the same files."""
     if name == "simulated":
-        folder = work / f"simulated-{SIMULATOR_VERSION}"
+        source = folder = work / f"simulated-{SIMULATOR_VERSION}"
         _simulate(folder)
     else:
         file, build = _REAL[name]
@@ -64,7 +65,7 @@ def open_set(name: str, sets: Path, work: Path) -> WalkSet:
     if (folder / _CLIPS).is_file():
         pairs = json.loads((folder / _CLIPS).read_bytes())
         clips = {Walk(*clip): track and Walk(*track) for clip, track in pairs}
-    return WalkSet(folder, store, clips)
+    return WalkSet(source, folder, store, clips)
 
 
 def best_tracks(clips: Iterable[Walk], entries: Iterable[Entry]) -> dict[Walk, Walk | None]:
@@ -118,11 +119,11 @@ def _simulate(folder: Path) -> None:
 
 
 def _find(sets: Path, file: str) -> Path:
-    folder = file.partition(".")[0]
-    for source in (sets / file, sets / folder):
-        if source.exists():
-            return source
-    raise MMGaitError(f"{sets} has neither {file} nor a folder {folder}. Add one, or choose other sets with --only.")
+    names = dict.fromkeys([file, file.partition(".tar")[0]])
+    for name in names:
+        if (sets / name).exists():
+            return sets / name
+    raise MMGaitError(f"{sets} has no {' or '.join(names)}. Add it, or choose other sets with --only.")
 
 
 def _digest(source: Path) -> str:
