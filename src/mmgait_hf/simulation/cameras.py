@@ -190,7 +190,7 @@ class ColourCamera(Camera):
     def poses_3d(self) -> np.ndarray:
         rng = self.rng("pose3d")
         estimate = _VARIED_3D[rng.integers(len(_VARIED_3D))] if self.is_varied else poses.estimate_3d
-        return estimate(self.scene, self.viewpoint.motion, rng)
+        return estimate(self.scene, self.viewpoint, rng)
 
     def heatmaps(self) -> np.ndarray:
         return draw_heatmaps(self._poses_2d)

@@ -6,7 +6,7 @@ from mmgait_hf.sensors.pose_geometry import to_camera_axes
 from mmgait_hf.simulation.motion import BONES, Motion, rotation
 from mmgait_hf.simulation.noise import drift, log_uniform
 from mmgait_hf.simulation.poses import PARENTS, join_bones, swap_legs, true_joints
-from mmgait_hf.simulation.scene import Scene
+from mmgait_hf.simulation.scene import LEVEL_AXES, Scene, Viewpoint
 
 _RIGHT_LEG, _LEFT_LEG, _LEFT_ARM, _RIGHT_ARM = [1, 2, 3], [4, 5, 6], [11, 12, 13], [14, 15, 16]
 _MIRRORED = [0, *_LEFT_LEG, *_RIGHT_LEG, 7, 8, 9, 10, *_RIGHT_ARM, *_LEFT_ARM]
@@ -20,8 +20,9 @@ _JITTER_METRES = np.array([0, 0.005, 0.02, 0.02, 0.003, 0.012, 0.003, 0.008, 0.0
 _FOLLOWING_SHARE = 0.6
 
 
-def track(scene: Scene, motion: Motion, rng: np.random.Generator) -> np.ndarray:
+def track(scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.ndarray:
     """A fixed sensor, or one that turns to watch from the side while the person walks to and fro around it."""
+    motion = viewpoint.motion.moved(LEVEL_AXES @ viewpoint.axes.T, np.zeros(3))
     joints, frames, second = _joints(scene, motion), len(motion), scene.stage.frame_rate
     forward = motion.axes[:, [BONES.index("pelvis"), BONES.index("chest")], :, 0].mean((0, 1))
     heading = np.full(frames, np.degrees(np.arctan2(forward[0], -forward[2])))

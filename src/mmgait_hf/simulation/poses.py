@@ -11,7 +11,7 @@ from mmgait_hf.sensors.skeletons import convert_joints, joint_matrix
 from mmgait_hf.simulation.motion import BONES, SIDES, Motion, rotation
 from mmgait_hf.simulation.noise import drift, log_uniform
 from mmgait_hf.simulation.person import Body
-from mmgait_hf.simulation.scene import Scene
+from mmgait_hf.simulation.scene import Scene, Viewpoint
 
 _FOCAL_PIXELS = 800
 _IMAGE_CENTRE = np.array([640, 400])
@@ -110,15 +110,16 @@ def estimate_2d(scene: Scene, motion: Motion, rng: np.random.Generator) -> np.nd
     return poses
 
 
-def estimate_3d(scene: Scene, motion: Motion, rng: np.random.Generator) -> np.ndarray:
+def estimate_3d(scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.ndarray:
     """Metres from the pelvis: x right, y down, z away. One camera is unsure of depth and of size."""
-    joints = true_joints(scene.person.body, motion)
+    joints = true_joints(scene.person.body, viewpoint.motion)
     errors = rng.standard_normal(joints.shape) * _ERROR_METRES_3D[:, None] * (1.2, 1.2, 3)
     return to_camera_axes((joints + errors) * rng.normal(1, 0.03))
 
 
-def estimate_3d_without_size(scene: Scene, motion: Motion, rng: np.random.Generator) -> np.ndarray:
+def estimate_3d_without_size(scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.ndarray:
     """As `mmgait extract` gets it from BlazePose: of one size, with wrong depths, and leaning towards the camera."""
+    motion = viewpoint.motion
     keypoints = true_keypoints(scene.person.body, motion)
     errors = drift(keypoints.shape, 0.15 * scene.stage.frame_rate, rng) * log_uniform(0.7, 1.6, rng)
     errors *= (_ERROR_METRES * (1 + 1.5 * _hidden(motion)))[..., None] * (1, 1, 2)

@@ -88,25 +88,40 @@ class Simulator:
         """The walk's streams, by default all, less any that went missing. Only the sensors needed are run."""
         return _record(self.scene(walk), stream_names(modalities))
 
-    def clip(self, walk: Walk, modalities: Sequence[str] | None = None, frames: int = 8) -> dict[str, Recording]:
-        """Exactly ``frames`` frames of each stream, for training. The sensors are in step, and none goes missing."""
-        scene = replace(self, frames=frames)._scene(walk, is_clip=True)
-        return {name: recording[:frames] for name, recording in _record(scene, stream_names(modalities)).items()}
+    def clip(
+        self, walk: Walk, modalities: Sequence[str] | None = None, frames: int = 8, pose3d_frames: int | None = None
+    ) -> dict[str, Recording]:
+        """Exactly ``frames`` frames of each stream, for training. The sensors are in step, and none goes missing.
+
+        ``pose3d`` needs no rendering, so it can be longer at little cost. The other streams then show its middle.
+        """
+        names, longest = stream_names(modalities), max(frames, pose3d_frames or 0)
+        whole = replace(self, frames=frames)._scene(walk, clip_frames=longest)
+        start = (longest - frames) // 2
+        middle = replace(whole, motion=whole.motion[start : start + frames + 1])
+        short = _record(middle, [name for name in names if name != "pose3d"])
+        return {
+            name: short[name][:frames] if name in short else _record(whole, [name])[name][: pose3d_frames or frames]
+            for name in names
+        }
 
     def scene(self, walk: Walk) -> Scene:
         """The truth behind a walk. The subject is any name; the view is its heading in degrees."""
-        return self._scene(walk, is_clip=False)
+        return self._scene(walk)
 
-    def _scene(self, walk: Walk, is_clip: bool) -> Scene:
+    def _scene(self, walk: Walk, clip_frames: int | None = None) -> Scene:
         if not re.fullmatch(r"(NM|BG|CL)-\d+", walk.condition) or not re.fullmatch(r"\d+", walk.view):
             raise MMGaitError(
                 f"Cannot simulate the walk {str(walk)!r}. The condition must be NM, BG or CL with a number, "
                 "and the view whole degrees, as in Walk('0001', 'NM-01', '036')."
             )
         names = (self.seed, *walk)
-        stage, rng = self._stage(int(walk.view), is_clip, generator(*names, "stage")), generator(*names, "walker")
+        stage, rng = (
+            self._stage(int(walk.view), clip_frames is not None, generator(*names, "stage")),
+            generator(*names, "walker"),
+        )
         person = draw_person(self.seed, walk.subject, walk.condition, rng)
-        times = np.arange(stage.frames + stage.spare_frames) / self.frame_rate
+        times = np.arange(clip_frames + 1 if clip_frames else stage.frames + stage.spare_frames) / self.frame_rate
         turn = motion.rotation(np.array([stage.heading, 0, 0]))
         path = motion.walk(person.body, person.gait, times, rng).moved(turn, np.array([-stage.distance, 0, 0]))
         return Scene(names, stage, person, build_figure(person), path)
