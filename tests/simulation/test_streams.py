@@ -32,6 +32,8 @@ def check_formats(streams):
     "settings",
     [
         {},
+        {"sensors": "varied"},
+        {"sensors": "varied", "frames": 50, "frame_rate": 5, "distance": (15, 15), "mask_noise": 4},
         {"frames": 4, "frame_rate": 60, "distance": (3, 3), "sensor_height": (5, 5), "mask_noise": 4},
         {"frames": 50, "frame_rate": 5, "distance": (15, 15), "sensor_height": (0.3, 0.3), "mask_noise": 0},
     ],
@@ -50,7 +52,7 @@ def test_a_stream_depends_on_the_seed_but_not_on_the_other_streams(streams, name
 def test_only_the_sensors_asked_for_are_rendered(monkeypatch):
     renders, look = [], cameras.look
     monkeypatch.setattr(cameras, "look", lambda *args: renders.append(1) or look(*args))
-    SIMULATOR.record(WALK, ["pose3d", "lidar_pcd"])
+    SIMULATOR.record(WALK, ["pose3d", "pose2d", "heatmap", "lidar_pcd"])
     assert not renders
     SIMULATOR.record(WALK, ["rgb", "rgb_sils", "depth", "event", "heatmap"])
     assert len(renders) == 1
@@ -139,6 +141,9 @@ def test_identical_people_cannot_be_told_apart(monkeypatch, describe, modalities
         (lambda: Simulator(distance=(1, 5)), "distance must be between"),
         (lambda: Simulator(mask_noise=float("nan")), "mask_noise"),
         (lambda: SIMULATOR.record(WALK, ["lidar_dept"]), "Did you mean 'lidar_depth'"),
+        (lambda: Simulator(sensors="varid"), "Did you mean 'varied'"),
+        (lambda: SIMULATOR.clip(WALK, frames=2), "frames must be between 4 and 300, got 2"),
+        (lambda: SIMULATOR.clip(WALK, pose3d_frames=-1), "frames must be between 4 and 300, got -1"),
         (lambda: SIMULATOR.record(WALK, []), "No stream"),
         (lambda: SIMULATOR.record(Walk("1", "NM-01", "side")), "whole degrees"),
         (lambda: SIMULATOR.record(Walk("1", "run", "000")), "NM, BG or CL"),

@@ -13,9 +13,11 @@ _MIRRORED = [0, *_LEFT_LEG, *_RIGHT_LEG, 7, 8, 9, 10, *_RIGHT_ARM, *_LEFT_ARM]
 _PARTS = np.array([0, 1, 2, 3, 1, 2, 3, 4, 5, 6, 6, 7, 8, 9, 7, 8, 9])
 """For each joint, the bone that ends there: none, hip, thigh, shank, waist, trunk, head, shoulder, arm, forearm."""
 # The standard deviation of each bone's length, as a share of it.
-_BETWEEN_PEOPLE = np.array([0, 0.1, 0.05, 0.02, 0.09, 0.08, 0.06, 0.06, 0.05, 0.035])
-_BETWEEN_WALKS = np.array([0, 0.06, 0.025, 0.018, 0.045, 0.035, 0.04, 0.045, 0.03, 0.025])
+_BETWEEN_PEOPLE = np.array([0, 0.08, 0.05, 0.015, 0.05, 0.055, 0.05, 0.05, 0.04, 0.03])
+_BETWEEN_WALKS = np.array([0, 0.055, 0.012, 0.007, 0.025, 0.018, 0.018, 0.045, 0.02, 0.013])
 _BETWEEN_FRAMES = np.array([0, 0.22, 0.06, 0.08, 0.09, 0.09, 0.06, 0.08, 0.06, 0.07])
+_BELT_SLIDE = np.array([0, 0, 0.014, 0, -0.014, -0.018, 0, 0, 0, 0])
+"""What the thighs gain when the belt is found higher up, the trunk loses."""
 _JITTER_METRES = np.array([0, 0.005, 0.02, 0.02, 0.003, 0.012, 0.003, 0.008, 0.012, 0.012])
 _FOLLOWING_SHARE = 0.6
 
@@ -48,7 +50,8 @@ def track(scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.nd
     level = log_uniform(0.6, 1.3, rng) * (0.5 + 0.5 * np.abs(side))[:, None]
     # Where it puts the joints depends on the shape of the body, so a part of its error stays with the person.
     stretch = _BETWEEN_PEOPLE * scene.person_rng("kinect").standard_normal(10).clip(-2.5, 2.5)
-    stretch = (stretch + _BETWEEN_WALKS * rng.standard_normal(10) + rng.normal(0, 0.008))[_PARTS]
+    misfit = _BETWEEN_WALKS * rng.standard_normal(10) + _BELT_SLIDE * rng.normal() + rng.normal(0, 0.006)
+    stretch = (stretch + misfit * rng.lognormal(0, 0.45))[_PARTS]
     stretch = stretch + level * _BETWEEN_FRAMES[_PARTS] * drift((frames, 17), 0.28 * second, rng)
     bones *= np.exp(stretch)[..., None]
     bones += (level * _JITTER_METRES[_PARTS])[..., None] * drift(bones.shape, 0.1 * second, rng)
@@ -70,10 +73,15 @@ def _joints(scene: Scene, motion: Motion) -> np.ndarray:
     joints[:, 8] = motion.point("neck", (0, 0, 0.04))
     joints[:, 10] = motion.point("head", (0.02, 0, 0.13 * body.head))
     joints[:, 9] = (joints[:, 8] + joints[:, 10]) / 2
-    for side, (_, knee, ankle), (shoulder, _, _) in (("left", _LEFT_LEG, _LEFT_ARM), ("right", _RIGHT_LEG, _RIGHT_ARM)):
+    for side, (_, knee, ankle), (shoulder, elbow, _) in (
+        ("left", _LEFT_LEG, _LEFT_ARM),
+        ("right", _RIGHT_LEG, _RIGHT_ARM),
+    ):
         joints[:, knee] = motion.point(f"{side} shank", (-0.025, 0, -0.045))
         joints[:, ankle] = motion.point(f"{side} foot", (-0.01, 0, -0.028))
-        joints[:, shoulder] = motion.point(f"{side} arm", (0, 0, -0.02))
+        joints[:, shoulder] = motion.point(f"{side} arm", (0, 0, -0.015))
+        joints[:, elbow] = motion.point(f"{side} forearm", (0, 0, -0.008))
+    joints[:, [11, 14]] += 0.04 * (joints[:, [14, 11]] - joints[:, [11, 14]])
     return joints
 
 

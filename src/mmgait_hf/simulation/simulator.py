@@ -74,10 +74,8 @@ class Simulator:
     def __post_init__(self) -> None:
         if self.sensors not in get_args(Sensors):
             raise unknown_name("sensors", self.sensors, get_args(Sensors))
-        for name, (low, high) in _LIMITS.items():
-            value = getattr(self, name)
-            if not low <= np.min(value) <= np.max(value) <= high:
-                raise MMGaitError(f"The simulator's {name} must be between {low} and {high}, got {value}.")
+        for name in _LIMITS:
+            _check_range(name, getattr(self, name))
         if self.frames > _LONGEST_SECONDS * self.frame_rate:
             raise MMGaitError(
                 f"{self.frames} frames at {self.frame_rate:g} Hz would take the walker out of the sensors' range. "
@@ -95,13 +93,15 @@ class Simulator:
 
         ``pose3d`` needs no rendering, so it can be longer at little cost. The other streams then show its middle.
         """
-        names, longest = stream_names(modalities), max(frames, pose3d_frames or 0)
+        pose3d_frames = frames if pose3d_frames is None else pose3d_frames
+        _check_range("frames", pose3d_frames)
+        names, longest = stream_names(modalities), max(frames, pose3d_frames)
         whole = replace(self, frames=frames)._scene(walk, clip_frames=longest)
         start = (longest - frames) // 2
         middle = replace(whole, motion=whole.motion[start : start + frames + 1])
         short = _record(middle, [name for name in names if name != "pose3d"])
         return {
-            name: short[name][:frames] if name in short else _record(whole, [name])[name][: pose3d_frames or frames]
+            name: short[name][:frames] if name in short else _record(whole, [name])[name][:pose3d_frames]
             for name in names
         }
 
@@ -146,6 +146,12 @@ class Simulator:
             is_varied=self.sensors == "varied",
             missing=str(rng.choice(list(STREAMS))) if rng.random() < self.missing_rate and not is_clip else None,
         )
+
+
+def _check_range(name: str, value: float | Sequence[float]) -> None:
+    low, high = _LIMITS[name]
+    if not all(low <= each <= high for each in np.ravel(value).tolist()):
+        raise MMGaitError(f"The simulator's {name} must be between {low} and {high}, got {value}.")
 
 
 def _record(scene: Scene, names: list[str]) -> dict[str, Recording]:
