@@ -5,7 +5,10 @@ import pytest
 
 from mmgait_hf.modalities import Walk
 from mmgait_hf.simulation import Simulator, raycast
-from mmgait_hf.simulation.motion import ANKLE_HEIGHT, HEEL, SIDES, TOE
+from mmgait_hf.simulation.chance import generator
+from mmgait_hf.simulation.figure import build_figure
+from mmgait_hf.simulation.motion import ANKLE_HEIGHT, HEEL, SIDES, TOE, walk
+from mmgait_hf.simulation.person import Material, draw_person
 from mmgait_hf.simulation.raycast import Grid, look
 
 RATE = 50
@@ -32,12 +35,57 @@ def test_people_walk_at_human_speeds(scenes):
     assert 0.7 < min(speeds) < 1.15 < np.mean(speeds) < 1.4 < max(speeds) < 1.8
 
 
-def test_arms_swing_against_the_leg_on_their_side(scenes):
+def with_habit(scene, pockets):
+    body, gait = scene.person.body, scene.person.gait
+    gait = replace(gait, posture=replace(gait.posture, pockets=pockets))
+    return walk(body, gait, np.arange(120) / RATE, generator("habit"))
+
+
+def test_free_arms_swing_against_the_leg_on_their_side(scenes):
+    correlations = []
     for scene in scenes:
-        point = scene.motion.point
+        point = with_habit(scene, pockets=0).point
         elbow = point("left forearm") - point("left arm")
         ankle = point("left foot") - point("left thigh")
-        assert np.corrcoef(elbow[:, 0], ankle[:, 0])[0, 1] < -0.8
+        correlations.append(np.corrcoef(elbow[:, 0], ankle[:, 0])[0, 1])
+    # In the motion capture they range from -0.95 to -0.71, around -0.89.
+    assert np.median(correlations) < -0.85 and max(correlations) < -0.7
+
+
+def test_hands_in_pockets_stay_at_the_hips(scenes):
+    for scene in scenes:
+        point = with_habit(scene, pockets=2).point
+        wrist = point("left forearm", (0, 0, -scene.person.body.forearm_length)) - point("left thigh")
+        assert np.linalg.norm(wrist, axis=1).max() < 0.22
+
+
+def test_the_pelvis_and_feet_move_as_in_the_motion_capture(scenes):
+    def measure(scene):
+        pelvis, left, right = (scene.motion.point(bone) for bone in ("pelvis", "left foot", "right foot"))
+        reach = (left - pelvis)[:, 0]
+        sizes = [*np.ptp(pelvis[:, 1:], axis=0), abs(left - right)[:, 1].mean(), reach.max(), reach.min()]
+        return np.divide(sizes, scene.person.body.scale)
+
+    # The medians of the markers in the comfortable walks: sway, bounce, step width, and the ankle's reach.
+    np.testing.assert_allclose(
+        np.median([*map(measure, scenes)], axis=0), [0.049, 0.032, 0.113, 0.296, -0.346], atol=0.02
+    )
+
+
+def test_sizes_go_together_as_in_the_survey():
+    bodies = [draw_person(0, str(n), "NM-01", generator(n)).body for n in range(600)]
+    men = np.array([(b.height, b.waist_breadth, b.waist_depth, b.shank) for b in bodies if not b.female])
+    assert men[:, 0].mean() == pytest.approx(1.756, abs=0.015)
+    assert np.mean([body.height for body in bodies if body.female]) == pytest.approx(1.628, abs=0.015)
+    _, breadth_with_depth, breadth_with_shank = np.corrcoef(men[:, 1:].T)[0]
+    assert breadth_with_depth > 0.75 and abs(breadth_with_shank) < 0.3
+
+
+def test_a_standing_figure_is_as_tall_as_its_stature(scenes):
+    for scene in scenes:
+        body = scene.person.body
+        crown = scene.motion.point("head", (0, 0, 0.172 * body.head))[:, 2].max()
+        assert crown == pytest.approx(body.height, abs=0.05)
 
 
 def test_rays_hit_the_surface_of_the_solids(scenes):
@@ -70,9 +118,22 @@ def test_conditions_change_the_outfit_but_not_the_body():
     normal, again, bag, changed = (
         Simulator().scene(Walk("7", condition, "090")).person for condition in ("NM-01", "NM-02", "BG-01", "CL-01")
     )
-    assert len({replace(person.body, hair_volume=1) for person in (normal, again, bag, changed)}) == 1
-    assert normal.gait != again.gait
+    assert normal.body == again.body == bag.body == changed.body
     assert normal.outfit.top == again.outfit.top == bag.outfit.top != changed.outfit.top
     assert np.array_equal(normal.outfit.colours, bag.outfit.colours)
     assert not np.array_equal(normal.outfit.colours, changed.outfit.colours)
-    assert bag.outfit.backpack > normal.outfit.backpack == changed.outfit.backpack == 0
+    assert (bag.outfit.bag, normal.outfit.bag, changed.outfit.bag) == ("backpack", None, None)
+
+
+def test_later_bag_conditions_bring_other_bags():
+    people = [draw_person(0, "7", f"BG-{n:02d}", generator(n)) for n in range(2, 30)]
+    assert {person.outfit.bag for person in people} == {"backpack", "shoulder bag", "handbag"}
+    assert all(Material.BAG in build_figure(person).materials for person in people)
+
+
+def test_a_person_s_walks_differ_less_than_people_do():
+    strides = np.array(
+        [[draw_person(0, str(n), "NM-01", generator(n, again)).gait.stride for again in range(4)] for n in range(30)]
+    )
+    between_walks, between_people = strides.var(1, ddof=1).mean(0).sum(), strides[:, 0].var(0).sum()
+    assert 0.02 < between_walks / between_people < 0.25

@@ -14,6 +14,11 @@ def generator(*names: object) -> np.random.Generator:
     return np.random.default_rng(xxhash.xxh3_128_intdigest("\0".join(map(str, names)).encode()))
 
 
+def deviations(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Standard scores, without the extremes that would make an impossible person."""
+    return rng.standard_normal(count).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+
 def trait(mean: float, between_people: float, between_walks: float = 0.0) -> Any:
     """A field of `Traits`, with its two standard deviations."""
     return field(default=mean, metadata={"people": between_people, "walks": between_walks})
@@ -34,6 +39,5 @@ class Traits:
 
     def _scatter(self, rng: np.random.Generator, between: str) -> Self:
         traits = fields(self)
-        deviations = rng.standard_normal(len(traits)).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).tolist()
-        pairs = zip(traits, deviations, strict=True)
+        pairs = zip(traits, deviations(rng, len(traits)).tolist(), strict=True)
         return replace(self, **{t.name: getattr(self, t.name) + t.metadata[between] * z for t, z in pairs})

@@ -9,8 +9,9 @@ import numpy as np
 from mmgait_hf.simulation.motion import ANKLE_HEIGHT, BONES, HEEL, SIDES, TOE, Point
 from mmgait_hf.simulation.person import Body, Material, Outfit, Person
 
-_PADDING = {"t-shirt": -0.003, "shirt": 0.0, "hoodie": 0.008, "jacket": 0.013, "coat": 0.015}
-_EXTRA_LENGTH = {"jacket": 0.05, "hoodie": 0.02, "coat": 0.24}
+_PADDING = {"t-shirt": -0.006, "shirt": -0.002, "hoodie": 0.008, "jacket": 0.014, "parka": 0.025, "coat": 0.018}
+_EXTRA_LENGTH = {"jacket": 0.05, "hoodie": 0.03, "parka": 0.13, "coat": 0.22}
+_OUTERWEAR = ("jacket", "parka", "coat")
 
 
 class Solid(NamedTuple):
@@ -42,7 +43,7 @@ class Figure:
 def build_figure(person: Person) -> Figure:
     """Dress the person's skeleton."""
     body, outfit = person.body, person.outfit
-    solids = [*_head(body, outfit), *_trunk(body, outfit), *_backpack(body, outfit)]
+    solids = [*_head(body, outfit), *_trunk(body, outfit), *_bag(body, outfit)]
     for side in SIDES:
         solids += [*_arm(body, outfit, side), *_leg(body, outfit, side)]
     bones, materials, starts, ends, radii, tapers = (np.array(column) for column in zip(*solids, strict=True))
@@ -61,106 +62,132 @@ def _ellipsoid(bone: str, material: Material, centre: Point, radii: Point) -> So
     return Solid(bone, material, centre, centre, radii)
 
 
-def _tube(bone: str, material: Material, top: float, bottom: float, radius: float, end_radius: float) -> Solid:
-    """A round length of limb, between two distances down its bone."""
-    return Solid(bone, material, (0, 0, -top), (0, 0, -bottom), (radius, radius, 0.8 * radius), end_radius / radius)
+def _tube(
+    bone: str, material: Material, top: float, bottom: float, radius: float, end_radius: float, depth: float = 1.0
+) -> Solid:
+    """A length of limb between two distances down its bone. It is ``depth`` times as deep as it is wide."""
+    radii = (radius * depth**0.5, radius / depth**0.5, 0.8 * radius)
+    return Solid(bone, material, (0, 0, -top), (0, 0, -bottom), radii, end_radius / radius)
+
+
+def _radius(girth: float) -> float:
+    return girth / (2 * np.pi)
 
 
 def _head(body: Body, outfit: Outfit) -> Iterator[Solid]:
-    k, neck, hair = body.head, (0.054 - 0.008 * body.female) * body.girth**0.6, 0.011 * body.hair_volume
-    yield _tube("neck", Material.SKIN, 0.01, -0.11, 1.1 * neck, 0.92 * neck)
-    yield Solid("head", Material.SKIN, (0.015, 0, 0.08 * k), (0.05 * k, 0, 0), (0.09 * k, 0.074 * k, 0.085 * k), 0.58)
+    k, neck, hair = body.head, 0.95 * _radius(body.neck_girth), outfit.cut.hair
+    length, breadth = body.head_length / 2, body.head_breadth / 2
+    yield _tube("neck", Material.SKIN, 0.01, -0.11, 1.1 * neck, 0.95 * neck)
+    face = (0.95 * length, breadth, 0.085 * k)
+    yield Solid("head", Material.SKIN, (0.015, 0, 0.08 * k), (0.052 * k, 0, 0), face, 0.58)
     yield _ellipsoid("head", Material.SKIN, (0.105 * k, 0, 0.04 * k), (0.02, 0.014, 0.024))
-    crown = (0.09 * k + hair, 0.073 * k + hair, 0.076 * k + hair)
-    yield _ellipsoid("head", Material.HAIR, (0.002, 0, 0.094 * k), crown)
+    crown = (0.96 * length + hair, breadth + 0.8 * hair, 0.078 * k + hair)
+    yield _ellipsoid("head", Material.HAIR, (0.005, 0, 0.094 * k), crown)
     if outfit.hair in ("bob", "long"):
         end, taper = ((-0.025, 0, 0.0), 1.05) if outfit.hair == "bob" else ((-0.085, 0, -0.14), 0.85)
-        yield Solid("head", Material.HAIR, (-0.02, 0, 0.08), end, (0.065 + hair, 0.076 * k + hair, 0.05), taper)
+        yield Solid("head", Material.HAIR, (-0.02, 0, 0.08), end, (0.065 + hair, breadth + hair, 0.05), taper)
     elif outfit.hair == "ponytail":
-        yield Solid("head", Material.HAIR, (-0.11 * k, 0, 0.1), (-0.14 * k, 0, -0.06), (0.025 + hair,) * 3, 0.5)
+        yield Solid("head", Material.HAIR, (-0.11 * k, 0, 0.1), (-0.14 * k, 0, -0.06), (0.022 + hair,) * 3, 0.5)
     elif outfit.hair == "bun":
-        yield _ellipsoid("head", Material.HAIR, (-0.095 * k, 0, 0.135 * k), (0.035 + hair,) * 3)
+        yield _ellipsoid("head", Material.HAIR, (-0.095 * k, 0, 0.135 * k), (0.032 + hair,) * 3)
 
 
 def _ease(outfit: Outfit) -> float:
-    return max(outfit.cut.top + _PADDING[outfit.top], 0.002)
+    return max(outfit.cut.top + _PADDING[outfit.top], 0.003)
 
 
 def _trunk(body: Body, outfit: Outfit) -> Iterator[Solid]:
-    top, ease, girth, female, tall = Material.TOP, _ease(outfit), body.girth, body.female, body.trunk
-    chest_depth = (0.104 - 0.012 * female) * body.chest * girth + ease
-    chest_width = 0.84 * body.shoulder_offset * girth**0.4 + ease
-    waist_depth = (0.094 - 0.008 * female) * body.belly * girth**1.5 + 1.3 * ease
-    waist_width = (0.136 - 0.016 * female) * body.belly**0.5 * girth**1.2 + 1.4 * ease
-    hip_width = body.hip_offset + 0.075 * girth * body.leg_girth**0.5
-    seat_depth = (0.103 + 0.006 * female) * body.seat * girth
-    paunch = 0.6 * (waist_depth - 0.1)
+    top, ease, tall, cut = Material.TOP, _ease(outfit), body.trunk, outfit.cut
+    # The survey's chest breadth is that of the ribs alone, and a woman's chest depth includes the bust.
+    chest_depth = body.chest_depth / 2 * (0.82 if body.female else 0.97) + 0.8 * ease
+    chest_width = 0.56 * body.chest_breadth + ease
+    hip_width, seat_depth = body.hip_breadth / 2, body.seat_depth / 2
+    # Cloth hangs from the chest to the hips, and hides a waist that is narrower than they are.
+    waist_depth, waist_width = (
+        own + min(cut.drape, 1) * max(around - own, 0) + 1.3 * ease
+        for own, around in (
+            (body.waist_depth / 2, max(body.chest_depth / 2, seat_depth)),
+            (body.waist_breadth / 2, (0.56 * body.chest_breadth + hip_width) / 2),
+        )
+    )
+    paunch = 0.012 + 0.6 * (body.waist_depth / 2 - 0.11)
 
-    chest, waist = (chest_depth, chest_width, 0.125), (waist_depth, waist_width, 0.1)
+    chest, waist = (chest_depth, chest_width, 0.13), (waist_depth, waist_width, 0.1)
     yield Solid("chest", top, (0, 0, 0.125 * tall), (0.005, 0, 0), chest, waist_width / chest_width)
-    yield Solid("waist", top, (paunch, 0, 0.06), (0.005, 0, 0.2 * tall), waist)
-    yield _ellipsoid("pelvis", Material.BOTTOM, (-0.018, 0, 0.01), (seat_depth, hip_width, 0.115))
-    if female > 0.3:
-        bust = (0.06 * girth + ease, 0.85 * chest_width, 0.065)
-        yield _ellipsoid("chest", top, (0.062 * female * body.chest, 0, 0.085 * tall), bust)
+    yield Solid("waist", top, (paunch, 0, 0.06), (0.005, 0, 0.2 * tall), waist, min(chest_depth / waist_depth, 1))
+    seat = (seat_depth + cut.thighs / 2, hip_width + cut.thighs / 2, 0.125)
+    yield _ellipsoid("pelvis", Material.BOTTOM, (-0.024, 0, 0), seat)
+    if body.female:
+        bust = (0.07 + 0.8 * ease, 0.85 * chest_width, 0.075)
+        yield _ellipsoid("chest", top, (0.59 * body.chest_depth - 0.075, 0, 0.075 * tall), bust)
     for sign in SIDES.values():
         tip = (-0.01, sign * (body.shoulder_offset - 0.015), body.shoulder_height - 0.005)
-        radius = 0.052 * girth**0.5 + 0.6 * ease
-        yield Solid("chest", top, (-0.025, sign * 0.025, 0.245 * tall), tip, (1.25 * radius, radius, radius), 0.8)
+        radius = 0.02 + 0.09 * body.neck_girth + 0.5 * ease
+        yield Solid("chest", top, (-0.025, sign * 0.025, 0.245 * tall), tip, (1.3 * radius, radius, radius), 0.85)
 
-    hem = 0.06 - outfit.cut.hem - _EXTRA_LENGTH.get(outfit.top, 0)
-    tails = (max(waist_depth, 0.93 * seat_depth + ease / 2), max(waist_width, 0.9 * hip_width + ease / 2), 0.04)
-    yield Solid(
-        "pelvis", top, (paunch / 2 - 0.008, 0, 0.14), (-0.012, 0, min(hem, 0.09)), tails, 1.1 - 0.4 * min(hem, 0)
-    )
+    hem = 0.06 - cut.hem - _EXTRA_LENGTH.get(outfit.top, 0)
+    # A short top is gathered at the belt; a long one has to pass the seat.
+    opening = 0.022 * max(cut.flare, 0) * (outfit.top in _OUTERWEAR)
+    flare = 1 - 0.3 * hem + 4 * opening if hem < 0.04 else 0.92
+    tails = (max(waist_depth, 0.95 * seat_depth + ease), max(waist_width, 0.95 * hip_width + ease), 0.04)
+    end = (paunch / 2 - 0.015 + opening, 0, min(hem, 0.09))
+    yield Solid("pelvis", top, (paunch - 0.012, 0, 0.19), end, tails, flare)
     if outfit.bottom == "skirt":
-        skirt = (seat_depth, hip_width, 0.03)
-        yield Solid("pelvis", Material.BOTTOM, (-0.015, 0, 0.01), (0.02, 0, -0.35), skirt, 1.15 + 8 * outfit.cut.cuffs)
-    if outfit.top == "hoodie":
-        yield _ellipsoid("chest", top, (-0.085, 0, 0.245 * tall), (0.07, 0.105, 0.07))
-    elif outfit.top in ("jacket", "coat"):
-        yield _tube("neck", Material.TRIM, 0.02, -0.015, 0.08 * girth**0.5, 0.068 * girth**0.5)
+        yield Solid("pelvis", Material.BOTTOM, (-0.015, 0, 0), (0.01, 0, -0.3), (seat[0], seat[1], 0.03), 1.05)
+    if outfit.top == "hoodie" or (outfit.top == "parka" and cut.collar > 1):
+        yield _ellipsoid("chest", top, (-0.085, 0, 0.245 * tall), (0.075, 0.11, 0.075))
+    if outfit.top != "t-shirt":
+        collar = _radius(body.neck_girth) + 0.7 * ease * cut.collar
+        yield _tube("neck", Material.TRIM, 0.02, -ease * cut.collar, 1.15 * collar, collar)
 
 
-def _backpack(body: Body, outfit: Outfit) -> Iterator[Solid]:
-    if size := outfit.backpack:
-        x = -0.1 * body.chest * body.girth - _ease(outfit) - 0.055 * size
-        radii = (0.075 * size, 0.13 * size, 0.07)
+def _bag(body: Body, outfit: Outfit) -> Iterator[Solid]:
+    size, back = outfit.bag_size, body.chest_depth / 2 + 0.8 * _ease(outfit)
+    if outfit.bag == "backpack":
+        x, radii = -back - 0.045 * size, (0.075 * size, 0.13 * size, 0.07)
         yield Solid("chest", Material.BAG, (x + 0.01, 0, 0.16), (x - 0.015, 0, 0.16 - 0.28 * size), radii, 1.2)
         for sign in SIDES.values():
-            strap = (-x + 0.005 - 0.055 * size, 0.022, 0.15)
-            yield _ellipsoid("chest", Material.BAG, (0, sign * 0.09, 0.14 * body.trunk), strap)
+            yield _ellipsoid("chest", Material.BAG, (0, sign * 0.09, 0.14 * body.trunk), (back, 0.022, 0.15))
+    elif outfit.bag == "shoulder bag":
+        y, radii = body.hip_breadth / 2 + 0.04, (0.15 * size, 0.06 * size, 0.04)
+        yield Solid("pelvis", Material.BAG, (-0.07, y, 0.1), (-0.07, y, 0.1 - 0.18 * size), radii, 1.1)
+    elif outfit.bag == "handbag":
+        grip, radii = -body.forearm_length - 0.13, (0.14 * size, 0.05 * size, 0.04)
+        yield Solid("left forearm", Material.BAG, (0, 0.02, grip), (-0.1 * size, 0.02, grip - 0.19 * size), radii, 1.15)
 
 
 def _arm(body: Body, outfit: Outfit, side: str) -> Iterator[Solid]:
     arm, forearm, upper, lower = f"{side} arm", f"{side} forearm", body.arm_length, body.forearm_length
-    k, ease = body.arm_girth * body.girth * (1 - 0.12 * body.female), 0.55 * _ease(outfit)
+    # The survey measures these girths with the muscles flexed.
+    biceps, elbow = 0.92 * _radius(body.arm_girth), 0.9 * _radius(body.forearm_girth)
+    ease = 0.7 * _ease(outfit) * outfit.cut.sleeves
     if outfit.top == "t-shirt":
-        yield _tube(arm, Material.TOP, 0.025, 0.45 * upper, 0.047 * k + ease, 0.046 * k + ease)
-        yield _tube(arm, Material.SKIN, 0.4 * upper, upper, 0.044 * k, 0.036 * k)
-        yield _tube(forearm, Material.SKIN, 0.03, lower, 0.04 * k, 0.025 * k)
+        yield _tube(arm, Material.TOP, 0.025, 0.5 * upper, biceps + 0.5 * ease, biceps + 1.2 * ease, 1.15)
+        yield _tube(arm, Material.SKIN, 0.4 * upper, upper, 0.95 * biceps, 0.9 * elbow)
+        yield _tube(forearm, Material.SKIN, 0.03, lower, elbow, 0.63 * elbow)
     else:
-        yield _tube(arm, Material.TOP, 0.025, upper, 0.048 * k + ease, 0.04 * k + ease)
-        yield _tube(forearm, Material.TOP, 0, lower - 0.025, 0.04 * k + ease, 0.028 * k + ease)
-    yield Solid(forearm, Material.SKIN, (0, 0, -lower - 0.04), (0.01, 0, -lower - 0.115), (0.039, 0.024, 0.045), 0.7)
+        yield _tube(arm, Material.TOP, 0.025, upper, biceps + 0.6 * ease, elbow + 1.1 * ease, 1.2)
+        yield _tube(forearm, Material.TOP, 0, lower - 0.03, elbow + 1.1 * ease, 0.7 * elbow + 0.7 * ease, 1.15)
+    yield Solid(forearm, Material.SKIN, (0, 0, -lower - 0.04), (0.01, 0, -lower - 0.1), (0.042, 0.029, 0.045), 0.75)
 
 
 def _leg(body: Body, outfit: Outfit, side: str) -> Iterator[Solid]:
-    thigh, shank, upper, lower = f"{side} thigh", f"{side} shank", body.thigh_length, body.shank_length
-    k, cut = body.leg_girth * body.girth**0.85, outfit.cut
-    groin, knee = (0.081 + 0.004 * body.female) * k, 0.052 * k
+    thigh, shank, upper, lower, cut = f"{side} thigh", f"{side} shank", body.thigh_length, body.shank, outfit.cut
+    groin, knee, calf = 0.95 * _radius(body.thigh_girth), 0.9 * _radius(body.knee_girth), _radius(body.calf_girth)
     if outfit.bottom == "trousers":
-        knee += (cut.thighs + cut.cuffs) / 2
-        yield _tube(thigh, Material.BOTTOM, 0.03, upper, groin + cut.thighs, knee)
-        yield _tube(shank, Material.BOTTOM, 0, lower - 0.02, knee, 0.036 * k + cut.cuffs)
+        # Trouser legs hang flat, so they look wider from the side than from the front.
+        knee, depth = knee + 0.3 * cut.thighs + 0.4 * cut.cuffs, 1.1 + 5 * cut.cuffs
+        yield _tube(thigh, Material.BOTTOM, 0.04, upper, groin + 0.7 * cut.thighs, knee, 1.18)
+        yield _tube(shank, Material.BOTTOM, 0, lower - 0.025, knee, 0.55 * calf + 0.9 * cut.cuffs, depth)
     else:
-        yield _tube(thigh, Material.BOTTOM, 0.03, 0.68 * upper, groin + cut.thighs, 0.066 * k + cut.cuffs)
-        yield _tube(thigh, Material.SKIN, 0.5 * upper, upper, 0.069 * k, knee)
-        yield _tube(shank, Material.SKIN, 0, lower, 0.95 * knee, 0.031 * k)
-    calf = Material.BOTTOM if outfit.bottom == "trousers" else Material.SKIN
-    yield _ellipsoid(shank, calf, (-0.012, 0, -0.32 * lower), (0.056 * k, 0.053 * k, 0.135))
+        flare = cut.cuffs * (1.6 if outfit.bottom == "skirt" else 0.6)
+        yield _tube(thigh, Material.BOTTOM, 0.04, 0.7 * upper, groin + cut.thighs / 2, 0.75 * groin + flare, 1.15)
+        yield _tube(thigh, Material.SKIN, 0.5 * upper, upper, 0.82 * groin, knee)
+        yield _tube(shank, Material.SKIN, 0, lower, 0.95 * knee, 0.56 * calf)
+    covering = Material.BOTTOM if outfit.bottom == "trousers" else Material.SKIN
+    yield _ellipsoid(shank, covering, (-0.014, 0, -0.32 * lower), (calf, 0.97 * calf, 0.14))
     if outfit.top == "coat":
-        yield _tube(thigh, Material.TOP, 0.02, 0.2 + cut.hem, groin + 0.025, groin + 0.02)
-    radius = 0.042 + cut.shoes
-    heel, toe = (0.6 * HEEL * body.feet, 0, radius - ANKLE_HEIGHT), (TOE * body.feet, 0, 0.62 * radius - ANKLE_HEIGHT)
-    yield Solid(f"{side} foot", Material.SHOES, heel, toe, (radius, 1.15 * radius, radius), 0.62)
+        yield _tube(thigh, Material.TOP, 0.02, 0.22 + 2 * cut.hem, groin + 0.02, groin + 0.03, 1.3)
+    radius = 0.045 + cut.shoes
+    heel, toe = (0.6 * HEEL * body.feet, 0, radius - ANKLE_HEIGHT), (TOE * body.feet, 0, 0.68 * radius - ANKLE_HEIGHT)
+    yield Solid(f"{side} foot", Material.SHOES, heel, toe, (radius, 1.15 * radius, radius), 0.68)

@@ -1,11 +1,14 @@
 """What makes one simulated person differ from the next: body, gait and clothes."""
 
 import colorsys
+from bisect import bisect
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import accumulate
 
 import numpy as np
 
+from mmgait_hf.simulation import population
 from mmgait_hf.simulation.chance import Traits, generator, trait
 
 STANDARD_HEIGHT = 1.7
@@ -13,122 +16,128 @@ STANDARD_HEIGHT = 1.7
 
 
 @dataclass(frozen=True)
-class Body(Traits):
-    """Proportions. Traits around 1 multiply a standard length; those around 0 are standard scores."""
+class Body:
+    """Sizes in metres, as an anthropometric survey takes them. All but ``height`` are at the standard height."""
 
-    height: float = trait(STANDARD_HEIGHT, 0.07)
-    femininity: float = trait(0, 1)
-    weight: float = trait(0, 1)
-    legs: float = trait(1, 0.04)
-    thigh_share: float = trait(0.5, 0.012)
-    arms: float = trait(1, 0.04)
-    neck: float = trait(1, 0.2)
-    head: float = trait(1, 0.05)
-    feet: float = trait(1, 0.06)
-    shoulders: float = trait(1, 0.055)
-    shoulder_slope: float = trait(1, 0.22)
-    chest: float = trait(1, 0.07)
-    belly: float = trait(1, 0.07)
-    hips: float = trait(1, 0.05)
-    seat: float = trait(1, 0.08)
-    arm_girth: float = trait(1, 0.07)
-    leg_girth: float = trait(1, 0.06)
-    hair_volume: float = trait(1, 0.4, 0.05)
-
-    @property
-    def female(self) -> float:
-        """From 0 for a typically male build to 1 for a typically female one; most people are near one end."""
-        return float(0.5 + 0.5 * np.tanh(3 * self.femininity))
+    female: bool
+    height: float
+    thigh: float
+    shank: float
+    back: float
+    head_and_neck: float
+    shoulder_drop: float
+    upper_arm: float
+    forearm_length: float
+    foot_length: float
+    head_height: float
+    head_length: float
+    head_breadth: float
+    shoulder_breadth: float
+    deltoid_breadth: float
+    chest_breadth: float
+    chest_depth: float
+    waist_breadth: float
+    waist_depth: float
+    hip_breadth: float
+    seat_depth: float
+    neck_girth: float
+    arm_girth: float
+    forearm_girth: float
+    thigh_girth: float
+    knee_girth: float
+    calf_girth: float
 
     @property
     def scale(self) -> float:
-        return (self.height + 0.11 * (0.5 - self.female)) / STANDARD_HEIGHT
+        return self.height / STANDARD_HEIGHT
 
     @property
-    def girth(self) -> float:
-        return 1 + 0.1 * self.weight + 0.015 * self.weight**2
+    def head(self) -> float:
+        """The head's size, relative to a usual one."""
+        return self.head_height / 0.218
 
     @property
-    def thigh_length(self) -> float:
-        return 0.82 * self.legs * self.thigh_share
-
-    @property
-    def shank_length(self) -> float:
-        return 0.82 * self.legs - self.thigh_length
-
-    @property
-    def arm_length(self) -> float:
-        return 0.29 * self.arms
-
-    @property
-    def forearm_length(self) -> float:
-        return 0.245 * self.arms
+    def feet(self) -> float:
+        return self.foot_length / 0.26
 
     @property
     def trunk(self) -> float:
-        """Long legs come with a short trunk."""
-        return 1 - 1.4 * (self.legs - 1)
+        return self.back / 0.585
+
+    @property
+    def thigh_length(self) -> float:
+        """From joint to joint: the hip lies a little above the trochanter."""
+        return self.thigh + 0.01
+
+    @property
+    def arm_length(self) -> float:
+        """From joint to joint: the shoulder lies below the acromion."""
+        return self.upper_arm - 0.04
+
+    @property
+    def neck_length(self) -> float:
+        return self.head_and_neck + 0.03 - 0.175 * self.head
 
     @property
     def shoulder_offset(self) -> float:
-        return (0.177 - 0.02 * self.female) * self.shoulders * self.girth**0.5
+        return (self.shoulder_breadth + self.deltoid_breadth) / 4 - 0.042
 
     @property
     def shoulder_height(self) -> float:
-        return 0.265 * self.trunk - 0.068 * self.shoulder_slope
+        """Above the middle of the back."""
+        return 0.265 * self.trunk - 0.6 * self.shoulder_drop - 0.028
 
     @property
     def hip_offset(self) -> float:
-        return (0.082 + 0.008 * self.female) * self.hips * self.girth**0.5
+        return 0.2 * self.hip_breadth + 0.024
 
 
 @dataclass(frozen=True)
-class Gait(Traits):
-    """A way of walking. Angles are in degrees; traits around 1 multiply a measured curve."""
+class Posture(Traits):
+    """What the motion capture does not show: how people hold themselves outside a laboratory. Angles are in degrees."""
 
-    strides_per_second: float = trait(0.92, 0.06, 0.02)
-    pace: float = trait(-0.1, 0.45, 0.13)
-    """-1, 0 and 1 are the slow, free and fast joint curves."""
-    hip_range: float = trait(0.98, 0.07, 0.015)
-    hip_bias: float = trait(-1, 1.8, 0.3)
-    knee_range: float = trait(1, 0.08, 0.015)
-    knee_bias: float = trait(-1, 2.5, 0.4)
-    knee_lag: float = trait(0, 0.008, 0.002)
-    ankle_range: float = trait(1, 0.16, 0.03)
-    limp: float = trait(0, 0.025, 0.005)
-    pelvis_turn: float = trait(1, 0.35, 0.06)
-    pelvis_drop: float = trait(0.9, 0.3, 0.05)
-    stance: float = trait(-0.8, 1.2, 0.2)
-    bow_legs: float = trait(0, 1.5)
-    toe_out: float = trait(8, 5.5, 0.8)
-    sway: float = trait(1.4, 0.5, 0.1)
-    lean: float = trait(2, 2.6, 0.6)
-    stoop: float = trait(2, 4, 0.6)
-    neck_forward: float = trait(15, 7, 1.5)
-    head_down: float = trait(2, 5, 2.5)
+    pace: float = trait(0.15, 0.12, 0.1)
+    """0 is a comfortable walk and 1 a fast one."""
+    lean: float = trait(0, 1.2, 0.4)
+    stoop: float = trait(3, 4, 0.7)
+    neck_forward: float = trait(17, 7, 1.5)
+    head_down: float = trait(5, 7, 3.5)
     head_tilt: float = trait(0, 2, 1)
-    shoulder_tilt: float = trait(0, 1.4, 0.3)
-    trunk_turn: float = trait(4, 1.7, 0.4)
-    trunk_rock: float = trait(1, 0.8, 0.15)
-    arm_swing: float = trait(15, 5.5, 1.4)
-    arm_asymmetry: float = trait(0, 0.2, 0.04)
-    arm_bias: float = trait(-4, 3.5, 0.7)
-    arm_spread: float = trait(7, 2.2, 0.4)
-    elbow_bend: float = trait(22, 7, 1.5)
-    elbow_swing: float = trait(0.7, 0.25, 0.05)
-    forearm_inward: float = trait(12, 9, 2)
+    arm_swing: float = trait(1, 0.2, 0.06)
+    """A factor on the measured swing."""
+    elbow_bend: float = trait(-5, 4, 1)
+    forearm_inward: float = trait(8, 8, 2)
+    pockets: float = trait(0, 1, 0.15)
+    """A standard score. The highest keep their hands in their pockets, and the lowest look at a phone."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gait:
+    """A way of walking."""
+
+    stride: np.ndarray
+    """Cadence and the joint angles' Fourier coefficients: see `population.joint_angles`."""
+    posture: Posture
 
 
 @dataclass(frozen=True)
 class Cut(Traits):
-    """How far clothes stand off the body, in metres."""
+    """How clothes fit. Lengths are in metres."""
 
-    top: float = trait(0.014, 0.006, 0.0008)
-    hem: float = trait(0.04, 0.045, 0.005)
+    top: float = trait(0.019, 0.0075, 0.001)
+    """How far the top stands off the body."""
+    drape: float = trait(0.7, 0.2, 0.03)
+    """0 follows the waist, and 1 hangs straight from the chest."""
+    hem: float = trait(0.07, 0.05, 0.006)
     """How far the top hangs below the waist of the trousers."""
-    thighs: float = trait(0.01, 0.0045)
-    cuffs: float = trait(0.02, 0.009)
-    shoes: float = trait(0.004, 0.003)
+    flare: float = trait(0, 1, 0.15)
+    """A standard score. Above 0, a jacket or coat hangs open and widens towards its hem."""
+    collar: float = trait(1, 0.4, 0.05)
+    sleeves: float = trait(1, 0.25, 0.03)
+    thighs: float = trait(0.012, 0.005, 0.0005)
+    cuffs: float = trait(0.031, 0.013, 0.001)
+    shoes: float = trait(0.005, 0.003)
+    hair: float = trait(0.014, 0.005, 0.0007)
 
 
 class Material(IntEnum):
@@ -153,8 +162,9 @@ class Outfit:
     hair: str
     cut: Cut
     stripes_per_metre: float
-    backpack: float
-    """Its size relative to a usual one; 0 for none."""
+    bag: str | None
+    bag_size: float
+    """Relative to a usual bag of its kind."""
     colours: np.ndarray
     """RGB reflectance of each material."""
     infrared: np.ndarray
@@ -170,33 +180,47 @@ class Person:
 
 
 def draw_person(seed: int, subject: str, condition: str, walk_rng: np.random.Generator) -> Person:
-    """The subject as dressed for ``condition``: BG adds a backpack, and each CL is another set of clothes."""
+    """The subject as dressed for ``condition``: each BG adds a bag, and each CL is another set of clothes."""
     rng = generator(seed, subject, "person")
-    body, gait = Body.draw(rng), Gait.draw(rng)
+    female = rng.random() < 0.5
+    body = Body(female, **population.draw_sizes(rng, female=female))
+    posture = Posture.draw(rng).vary(walk_rng)
+    gait = Gait(population.vary_stride(population.draw_stride(rng), posture.pace, walk_rng), posture)
     long_hair = rng.random() < 0.04 + 0.8 * body.female
-    hair = rng.choice(["bob", "long", "ponytail", "bun"]) if long_hair else "short"
+    hair = _choose(rng, dict.fromkeys(["bob", "long", "ponytail", "bun"], 1.0)) if long_hair else "short"
     skin = np.array([0.93, 0.74, 0.62]) * rng.uniform(0.4, 1) ** np.array([1, 1.2, 1.35])
     hair_colour = np.array([0.6, 0.45, 0.28]) * (0.1 + 0.9 * rng.random() ** 3)
 
-    tops = {"t-shirt": 0.3, "shirt": 0.3, "jacket": 0.22, "hoodie": 0.12, "coat": 0.06}
+    tops = {"t-shirt": 0.18, "shirt": 0.22, "jacket": 0.27, "hoodie": 0.1, "parka": 0.14, "coat": 0.09}
     top = _choose(rng, tops)
     changed = condition.startswith("CL")
     wardrobe = generator(seed, subject, "clothes", condition if changed else "usual")
     if changed:
         top = _choose(wardrobe, {name: 1.0 for name in tops if name != top})
-    bottom = _choose(wardrobe, {"trousers": 0.85, "shorts": 0.1, "skirt": 0.25 * body.female})
+    bottom = _choose(wardrobe, {"trousers": 0.85, "shorts": 0.07, "skirt": 0.18 * body.female})
     dyes = [_dye(wardrobe, brightest) for brightest in (0.95, 0.95, 0.6, 0.9, 0.7)]
     colours = np.array([np.zeros(3), skin, hair_colour, *dyes])
     # Most dyes are pale in the near infrared, whatever their colour.
     infrared = np.array([0, 0.55 + 0.2 * skin[0], 0.2 + 0.4 * hair_colour[0], *wardrobe.uniform(0.35, 0.95, len(dyes))])
     stripes = wardrobe.uniform(8, 18) * (wardrobe.random() < 0.25)
-    backpack = wardrobe.uniform(0.8, 1.2) * condition.startswith("BG")
-    outfit = Outfit(top, bottom, str(hair), Cut.draw(wardrobe).vary(walk_rng), stripes, backpack, colours, infrared)
-    return Person(body.vary(walk_rng), gait.vary(walk_rng), outfit)
+    cut = Cut.draw(wardrobe).vary(walk_rng)
+    return Person(
+        body, gait, Outfit(top, bottom, hair, cut, stripes, *_bag(seed, subject, condition), colours, infrared)
+    )
+
+
+def _bag(seed: int, subject: str, condition: str) -> tuple[str | None, float]:
+    if not condition.startswith("BG"):
+        return None, 0
+    rng = generator(seed, subject, "bag", condition)
+    # MMGait's one bag condition is a backpack.
+    kinds = {"backpack": 1.0} if condition == "BG-01" else {"backpack": 0.5, "shoulder bag": 0.3, "handbag": 0.2}
+    return _choose(rng, kinds), rng.uniform(0.8, 1.2)
 
 
 def _choose(rng: np.random.Generator, odds: dict[str, float]) -> str:
-    return str(rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values())))
+    limits = list(accumulate(odds.values()))
+    return list(odds)[bisect(limits, rng.random() * limits[-1])]
 
 
 def _dye(rng: np.random.Generator, brightest: float) -> tuple[float, float, float]:

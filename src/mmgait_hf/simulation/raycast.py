@@ -93,14 +93,14 @@ def _bounds(figure: Figure, starts: np.ndarray, axes: np.ndarray, grid: Grid) ->
     return np.ceil((places - reach).min(0) - 0.25).astype(int), np.ceil((places + reach).max(0) + 0.25).astype(int)
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", fastmath={"contract"})
 def _enter(a: float, half_b: float, c: float) -> float:
     """Where a ray enters a quadric, or NaN if it misses."""
     discriminant = half_b * half_b - a * c
     return (-half_b - np.sqrt(discriminant)) / a if discriminant >= 0 else np.nan
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", fastmath={"contract"})
 def _cast(
     images: tuple[np.ndarray, ...],
     rays: tuple[np.ndarray, ...],
@@ -116,18 +116,32 @@ def _cast(
     lengths, tapers, stripes, materials = solids
     for frame in range(boxes.shape[0]):
         for solid in range(boxes.shape[1]):
+            # Scalars stay in registers; array elements would be read again after every write to an image.
             m, length, taper = inverses[frame, solid], lengths[solid], tapers[solid]
+            xu, xv, xw = m[0, 0], m[0, 1], m[0, 2]
+            yu, yv, yw = m[1, 0], m[1, 1], m[1, 2]
+            zu, zv, zw = m[2, 0], m[2, 1], m[2, 2]
             ox, oy, oz = eyes[frame, solid, 0], eyes[frame, solid, 1], eyes[frame, solid, 2]
+            lx, ly, lz = light[0], light[1], light[2]
+            bands, material = stripes[solid], materials[solid]
             slope = (1 - taper) / length
             flare, girth, offset = 1 / (1 - slope * slope), 1 - slope * oz, ox * ox + oy * oy
+            first, last = np.uint64(boxes[frame, solid, 0]), np.uint64(boxes[frame, solid, 2])
+            rights, bends = right[frame], bend[frame]
             for row in range(boxes[frame, solid, 1], boxes[frame, solid, 3]):
-                for column in range(boxes[frame, solid, 0], boxes[frame, solid, 2]):
-                    u, v = right[frame, column], bend[frame, column] * down[frame, row]
-                    dx = m[0, 0] * u + m[0, 1] * v + m[0, 2]
-                    dy = m[1, 0] * u + m[1, 1] * v + m[1, 2]
-                    dz = m[2, 0] * u + m[2, 1] * v + m[2, 2]
+                fall, depths, shades, kinds = (
+                    down[frame, row],
+                    depth[frame, row],
+                    lighting[frame, row],
+                    seen[frame, row],
+                )
+                for column in range(first, last):
+                    u, v = rights[column], bends[column] * fall
+                    dx, dy, dz = xu * u + xv * v + xw, yu * u + yv * v + yw, zu * u + zv * v + zw
                     a, b, rise = dx * dx + dy * dy, ox * dx + oy * dy, slope * dz
                     t = _enter(a - flare * rise * rise, b + flare * girth * rise, offset - flare * girth * girth)
+                    if np.isnan(t):  # both balls lie inside the endless cone
+                        continue
                     z = oz + t * dz
                     normal_z = flare * slope * (1 - slope * z)
                     if not slope <= z <= length + slope * taper:
@@ -138,13 +152,11 @@ def _cast(
                             t, centre = far, length
                         z = oz + t * dz
                         normal_z = z - centre
-                    if t < depth[frame, row, column]:
+                    if t < depths[column]:
                         x, y = ox + t * dx, oy + t * dy
-                        facing = size = 0.0
-                        for axis in range(3):
-                            normal = m[0, axis] * x + m[1, axis] * y + m[2, axis] * normal_z
-                            facing += normal * light[axis]
-                            size += normal * normal
-                        depth[frame, row, column] = t
-                        lighting[frame, row, column] = facing / np.sqrt(size)
-                        seen[frame, row, column] = _TRIM if int(abs(z) * stripes[solid]) % 2 else materials[solid]
+                        nx = xu * x + yu * y + zu * normal_z
+                        ny = xv * x + yv * y + zv * normal_z
+                        nz = xw * x + yw * y + zw * normal_z
+                        depths[column] = t
+                        shades[column] = (nx * lx + ny * ly + nz * lz) / np.sqrt(nx * nx + ny * ny + nz * nz)
+                        kinds[column] = _TRIM if int(abs(z) * bands) & 1 else material
