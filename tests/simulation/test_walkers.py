@@ -81,11 +81,17 @@ def test_sizes_go_together_as_in_the_survey():
     assert breadth_with_depth > 0.75 and abs(breadth_with_shank) < 0.3
 
 
-def test_a_standing_figure_is_as_tall_as_its_stature(scenes):
+def test_a_figure_is_as_tall_as_its_stature(scenes):
     for scene in scenes:
         body = scene.person.body
         crown = scene.motion.point("head", (0, 0, 0.172 * body.head))[:, 2].max()
         assert crown == pytest.approx(body.height, abs=0.05)
+
+
+def test_no_solid_tapers_so_fast_that_one_end_swallows_the_other():
+    for n in range(400):
+        figure = build_figure(draw_person(0, str(n), f"BG-{n}", generator(n)))
+        assert (figure.tapers > 0).all() and (abs(1 - figure.tapers) < figure.lengths).all()
 
 
 def test_rays_hit_the_surface_of_the_solids(scenes):
@@ -131,7 +137,7 @@ def test_later_bag_conditions_bring_other_bags():
     assert all(Material.BAG in build_figure(person).materials for person in people)
 
 
-def test_a_person_s_walks_differ_less_than_people_do():
+def test_walks_differ_less_than_people_do():
     strides = np.array(
         [[draw_person(0, str(n), "NM-01", generator(n, again)).gait.stride for again in range(4)] for n in range(30)]
     )

@@ -70,6 +70,11 @@ def _tube(
     return Solid(bone, material, (0, 0, -top), (0, 0, -bottom), radii, end_radius / radius)
 
 
+def _hemmed(tube: Solid) -> Solid:
+    """The same tube with flat ends, as cloth has."""
+    return tube._replace(radii=(*tube.radii[:2], 0.02))
+
+
 def _radius(girth: float) -> float:
     return girth / (2 * np.pi)
 
@@ -79,10 +84,10 @@ def _head(body: Body, outfit: Outfit) -> Iterator[Solid]:
     length, breadth = body.head_length / 2, body.head_breadth / 2
     yield _tube("neck", Material.SKIN, 0.01, -0.11, 1.1 * neck, 0.95 * neck)
     face = (0.95 * length, breadth, 0.085 * k)
-    yield Solid("head", Material.SKIN, (0.015, 0, 0.08 * k), (0.052 * k, 0, 0), face, 0.58)
+    yield Solid("head", Material.SKIN, (0.019, 0, 0.08 * k), (0.052 * k, 0, 0), face, 0.58)
     yield _ellipsoid("head", Material.SKIN, (0.105 * k, 0, 0.04 * k), (0.02, 0.014, 0.024))
-    crown = (0.96 * length + hair, breadth + 0.8 * hair, 0.078 * k + hair)
-    yield _ellipsoid("head", Material.HAIR, (0.005, 0, 0.094 * k), crown)
+    crown = (0.92 * length + hair, breadth + 0.8 * hair, 0.078 * k + hair)
+    yield _ellipsoid("head", Material.HAIR, (0, 0, 0.096 * k), crown)
     if outfit.hair in ("bob", "long"):
         end, taper = ((-0.025, 0, 0.0), 1.05) if outfit.hair == "bob" else ((-0.085, 0, -0.14), 0.85)
         yield Solid("head", Material.HAIR, (-0.02, 0, 0.08), end, (0.065 + hair, breadth + hair, 0.05), taper)
@@ -176,18 +181,18 @@ def _leg(body: Body, outfit: Outfit, side: str) -> Iterator[Solid]:
     groin, knee, calf = 0.95 * _radius(body.thigh_girth), 0.9 * _radius(body.knee_girth), _radius(body.calf_girth)
     if outfit.bottom == "trousers":
         # Trouser legs hang flat, so they look wider from the side than from the front.
-        knee, depth = knee + 0.3 * cut.thighs + 0.4 * cut.cuffs, 1.1 + 5 * cut.cuffs
-        yield _tube(thigh, Material.BOTTOM, 0.04, upper, groin + 0.7 * cut.thighs, knee, 1.18)
-        yield _tube(shank, Material.BOTTOM, 0, lower - 0.025, knee, 0.55 * calf + 0.9 * cut.cuffs, depth)
+        knee, depth = knee + 0.4 * cut.thighs + 0.42 * cut.cuffs, 1.03 + 4 * cut.cuffs
+        yield _tube(thigh, Material.BOTTOM, 0.04, upper, groin + 0.7 * cut.thighs, knee, 1.1)
+        yield _tube(shank, Material.BOTTOM, 0, lower - 0.025, knee, 0.6 * calf + 0.9 * cut.cuffs, depth)
     else:
         flare = cut.cuffs * (1.6 if outfit.bottom == "skirt" else 0.6)
-        yield _tube(thigh, Material.BOTTOM, 0.04, 0.7 * upper, groin + cut.thighs / 2, 0.75 * groin + flare, 1.15)
+        yield _hemmed(_tube(thigh, Material.BOTTOM, 0, 0.85 * upper, groin + cut.thighs, 0.75 * groin + flare, 1.15))
         yield _tube(thigh, Material.SKIN, 0.5 * upper, upper, 0.82 * groin, knee)
         yield _tube(shank, Material.SKIN, 0, lower, 0.95 * knee, 0.56 * calf)
     covering = Material.BOTTOM if outfit.bottom == "trousers" else Material.SKIN
     yield _ellipsoid(shank, covering, (-0.014, 0, -0.32 * lower), (calf, 0.97 * calf, 0.14))
     if outfit.top == "coat":
-        yield _tube(thigh, Material.TOP, 0.02, 0.22 + 2 * cut.hem, groin + 0.02, groin + 0.03, 1.3)
+        yield _hemmed(_tube(thigh, Material.TOP, 0.02, 0.28 + 1.5 * cut.hem, groin + 0.015, groin + 0.025, 1.3))
     radius = 0.045 + cut.shoes
     heel, toe = (0.6 * HEEL * body.feet, 0, radius - ANKLE_HEIGHT), (TOE * body.feet, 0, 0.68 * radius - ANKLE_HEIGHT)
     yield Solid(f"{side} foot", Material.SHOES, heel, toe, (radius, 1.15 * radius, radius), 0.68)
