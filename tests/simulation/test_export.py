@@ -53,6 +53,16 @@ def test_other_settings_need_overwrite(tmp_path, layout):
     assert contents(tmp_path) != before
 
 
+def test_the_command_writes_varied_sensors_and_does_not_take_them_for_the_labs(tmp_path):
+    options = "--subjects 1 --views 1 --frames 4 --modalities pose3d --missing-rate 0 --workers 1 --sensors varied"
+    assert CliRunner().invoke(app, ["simulate", str(tmp_path), *options.split()]).exit_code == 0
+    row = next(iter(load_dataset(str(tmp_path), "pose3d", split="test", streaming=True)))
+    varied = Simulator(frames=4, sensors="varied").record(Walk(*(row[part] for part in Walk._fields)), ["pose3d"])
+    np.testing.assert_array_equal(row["frames"], varied["pose3d"])
+    with pytest.raises(MMGaitError, match="--overwrite"):
+        simulate(tmp_path, **SMALL | {"subjects": 1, "missing_rate": 0})
+
+
 @pytest.mark.parametrize(("simulated", "name"), [(True, "0001/notes.txt"), (False, "0220/NM-01/000/rgb.pkl")])
 def test_a_release_never_replaces_other_files(tmp_path, simulated, name):
     if simulated:

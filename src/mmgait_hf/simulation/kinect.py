@@ -40,7 +40,7 @@ def track(scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.nd
     side = np.sin(np.radians(heading))
     trunk_turn = -side * (rng.normal(36, 6) + 9 * drift((frames,), 0.5 * second, rng))
     bones[:, [1, 4, 11, 14]] = _turned(bones[:, [1, 4, 11, 14]], trunk_turn)
-    bones[:, 8, 0] += 0.045 * side
+    bones[:, 8, 0] += 0.03 * side
     for arm, hidden in ((_LEFT_ARM[1:], side.clip(0) ** 2), (_RIGHT_ARM[1:], side.clip(max=0) ** 2)):
         usual = bones[:, arm].mean(0)
         guess = usual + 0.06 * (rng.normal(0, 0.6, usual.shape) + drift((frames, *usual.shape), 0.6 * second, rng))

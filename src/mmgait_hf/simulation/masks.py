@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmgait_hf.sensors.align import align_figure
+from mmgait_hf.sensors.align import align_silhouette
 from mmgait_hf.simulation.noise import blotches
 from mmgait_hf.simulation.person import Material
 from mmgait_hf.simulation.raycast import Sight
@@ -29,14 +29,14 @@ def segment(sight: Sight, noise: float, is_varied: bool, rng: np.random.Generato
     shapes = (sight.materials > 0).view(np.uint8) * np.uint8(255)
     masks = shapes
     if noise:
-        is_subtracted = rng.random() < (_SUBTRACTED_SHARE * is_varied if noise <= 1 else noise - 1)
+        is_subtracted = rng.random() < max(_SUBTRACTED_SHARE * is_varied, noise - 1)
         severity = noise * rng.lognormal(0 if is_varied else -0.5, 0.4)
         masks = subtract_background(sight, shapes, severity, rng) if is_subtracted else predict(shapes, severity, rng)
     silhouettes = []
-    for mask, shape in zip(masks, shapes, strict=True):
+    for mask, shape in zip(_widened(masks), _widened(shapes), strict=True):
         is_found = cv2.countNonZero(mask) >= _LEAST_AREA * cv2.countNonZero(shape)
-        silhouette = align_figure(mask) if is_found else None
-        silhouettes.append(align_figure(shape) if silhouette is None else silhouette)
+        silhouette = align_silhouette(mask) if is_found else None
+        silhouettes.append(align_silhouette(shape) if silhouette is None else silhouette)
     return np.array([silhouette for silhouette in silhouettes if silhouette is not None])
 
 
@@ -94,6 +94,13 @@ def _add_shadows(masks: np.ndarray, shapes: np.ndarray, severity: float, rng: np
             _blot(mask, (left + breadth / 2 + reach * tall / 2, top + 0.98 * tall), radii, 255)
         if has_blobs and rng.random() < 0.5:
             _blot(mask, rng.random(2) * mask.shape[::-1], rng.uniform(1.5, 5, 2), 255)
+
+
+def _widened(masks: np.ndarray) -> np.ndarray:
+    """With the margin of `align_figure`, added to all frames at once."""
+    frames, height, width = masks.shape
+    wide = cv2.copyMakeBorder(masks.reshape(-1, width), 0, 0, height // 2, height // 2, cv2.BORDER_CONSTANT)
+    return wide.reshape(frames, height, -1)
 
 
 def _as_mask(is_set: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ BLAZEPOSE = Estimator(
     hidden_confidence=(0.98, 0.98, 0.98, 0.98, 0.05, 0, 0.99, 0.1, 0.3),
     confidence_spread=0.02,
     leg_swap_rate=0.05,
-    raised=(0.005, 0.01, 0.01, 0.025, 0.025, 0.03, -0.045, -0.01, 0),
+    raised=(0.035, 0.04, 0.035, 0.035, 0.02, 0.025, -0.05, -0.01, 0),
 )
 OPENPOSE = Estimator(
     confidence=(0.85, 0.85, 0.8, 0.8, 0.82, 0.82, 0.63, 0.82, 0.78),

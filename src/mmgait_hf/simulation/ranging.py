@@ -21,6 +21,7 @@ _RADAR_POINTS = 90
 _RADAR_ERROR = (0.035, 0.05, 0.03)
 _GHOST_RATE = 0.04
 _FEWEST_ECHOES = 4
+_AZIMUTH_BIN = 1 / 32
 
 
 class Ranger:
@@ -77,14 +78,17 @@ def scan_radar(scene: Scene) -> Ranger:
     frames, _, _ = hits = sight.materials.nonzero()
     points = sight.points(*hits)
     from_the_waist = viewpoint.height - points[:, 1] - 1
-    strength = (0.2 + sight.lighting[hits].clip(0) ** 2) * np.exp(-1.5 * coarseness * from_the_waist**2)
+    strength = (0.2 + sight.lighting[hits].clip(0) ** 2) * np.exp(-2.5 * coarseness * from_the_waist**2)
     wanted = _RADAR_POINTS * 0.2**coarseness * rng.lognormal(0, 0.25 + 0.2 * coarseness, len(viewpoint.motion))
     owners = np.arange(len(wanted)).repeat(rng.poisson(wanted).clip(_FEWEST_ECHOES))
     shares = (strength / np.bincount(frames, strength)[frames]).cumsum()
     echoes = points[shares.searchsorted(owners + rng.uniform(1e-6, 1 - 1e-6, len(owners)))]
-    error = np.add(_RADAR_ERROR, coarseness * rng.uniform((0, 0.04, 0), (0.06, 0.2, 0.03)))
+    error = np.add(_RADAR_ERROR, coarseness * rng.uniform((0, 0.04, 0), (0.04, 0.17, 0.02)))
     ghosts = rng.random((len(echoes), 1)) < _GHOST_RATE
     echoes += rng.normal(0, error, echoes.shape) * np.where(ghosts, 4, 1)
+    if coarseness > 0.7:  # its azimuth comes in the bins of a short Fourier transform
+        step = _AZIMUTH_BIN * np.linalg.norm(echoes, axis=1)
+        echoes[:, 0] = np.rint(echoes[:, 0] / step) * step
     return Ranger(_by_frame(echoes @ axes, owners))
 
 
