@@ -96,7 +96,7 @@ class Body:
 class Posture(Traits):
     """What the motion capture does not show: how people hold themselves outside a laboratory. Angles are in degrees."""
 
-    pace: float = trait(0.15, 0.12, 0.1)
+    pace: float = trait(0.15, 0.08, 0.1)
     """0 is a comfortable walk and 1 a fast one."""
     lean: float = trait(0, 1.2, 0.4)
     stoop: float = trait(3, 4, 0.7)

@@ -16,6 +16,7 @@ _FIT = json.loads(Path(__file__).with_name("population.json").read_text(encoding
 _SIZE_SPREAD, _GAIT_SPREAD = 1.2, 1.1
 # The fit compares a comfortable walk with a fast one, which differ more than two comfortable walks.
 _WALK_SPREAD, _STRIDE_SPREAD = 0.45, 0.35
+_MOST_CADENCE_CHANGE = 0.13
 
 
 class _Factors:
@@ -49,7 +50,10 @@ def draw_sizes(rng: np.random.Generator, *, female: bool) -> dict[str, float]:
 
 def draw_stride(rng: np.random.Generator) -> np.ndarray:
     """One person's coefficients, for the left side and for the mirrored right side."""
-    return _MEAN_STRIDE + _PEOPLE.draw(rng) + np.outer([1, -1], _SIDES.draw(rng))
+    style = _PEOPLE.draw(rng)
+    # Quick steps come with long ones, so the tails would shuffle or nearly run. Their pace is drawn back in.
+    excess = style[0] - _MOST_CADENCE_CHANGE * np.tanh(style[0] / _MOST_CADENCE_CHANGE)
+    return _MEAN_STRIDE + style - excess / _FASTER[0] * _FASTER + np.outer([1, -1], _SIDES.draw(rng))
 
 
 def vary_stride(stride: np.ndarray, pace: float, rng: np.random.Generator) -> np.ndarray:
