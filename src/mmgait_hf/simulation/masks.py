@@ -22,6 +22,8 @@ _CAMOUFLAGE_ODDS = {
     Material.BOTTOM: 0.3,
     Material.SHOES: 0.3,
 }
+_CLEANING = ((cv2.MORPH_CLOSE, (1, 3, 3, 3, 5)), (cv2.MORPH_OPEN, (1, 3)), (cv2.MORPH_DILATE, (1, 1, 1, 2, 3)))
+"""The usual steps after subtraction, and the sides in pixels from which a walk draws each one's square."""
 
 
 def segment(sight: Sight, noise: float, is_varied: bool, rng: np.random.Generator) -> np.ndarray:
@@ -74,11 +76,11 @@ def subtract_background(sight: Sight, shapes: np.ndarray, severity: float, rng: 
     is_distinct = cv2.LUT(sight.materials.reshape(-1, width), contrast) > behind + np.float32(0.5) * flicker
 
     soft = cv2.blur(shapes.reshape(-1, width), (3, 3))
-    threshold = 128 - np.clip(rng.normal(35, 35), -40, 105)
+    threshold = 128 - np.clip(rng.normal(35, 28), -40, 105)
     is_inside = (soft + flicker * np.float32(min(35 * severity, 60)) > threshold) & (soft > 0)
     masks = _as_mask(is_inside & is_distinct)
     _add_shadows(masks.reshape(shapes.shape), shapes, severity, rng)
-    for step, sides in ((cv2.MORPH_CLOSE, (1, 3, 3)), (cv2.MORPH_OPEN, (1, 3))):
+    for step, sides in _CLEANING:
         masks = cv2.morphologyEx(masks, step, np.ones((rng.choice(sides),) * 2, np.uint8))
     return masks.reshape(shapes.shape)
 
