@@ -16,7 +16,7 @@ from mmgait_hf.evaluation.protocol import Protocol
 from mmgait_hf.evaluation.tasks import Task
 from mmgait_hf.files import write_text
 from mmgait_hf.models.loading import load_model
-from mmgait_hf.training import catalog
+from mmgait_hf.training.catalog import fine_tuning_recipe, load_recipe
 from mmgait_hf.training.loop import train
 from mmgait_hf.training.recipe import Recipe
 
@@ -58,16 +58,12 @@ def fine_tuning_rows(split: Split, models: Sequence[str], steps: int | None) -> 
     changes = [[f"seed={seed}", *([f"steps={steps}"] if steps else [])] for seed in split.seeds]
     for model in models:
         if stream in load_model(model)[0].config.streams:
-            recipes = [_recipe(model, own) for own in changes]
+            recipes = [fine_tuning_recipe(model, own) for own in changes]
             yield f"`{model}`, fine-tuned", [_run(split, data, recipe, model) for recipe in recipes]
             yield f"`{model}`'s recipe, from scratch", [_run(split, data, recipe) for recipe in recipes]
     if stream == "radar_pcd":
-        recipes = [catalog.load_recipe(RADAR_RECIPE, [*own, f"batch.people={len(split.train)}"]) for own in changes]
+        recipes = [load_recipe(RADAR_RECIPE, [*own, f"batch.people={len(split.train)}"]) for own in changes]
         yield f"`{RADAR_RECIPE}`, from scratch", [_run(split, data, recipe) for recipe in recipes]
-
-
-def _recipe(model: str, changes: Sequence[str]) -> Recipe:
-    return catalog.fine_tuning_recipe(model, changes)
 
 
 def _prepare(split: Split) -> Path:
