@@ -136,7 +136,7 @@ def test_2d_poses_come_at_any_scale_and_the_far_side_is_unsure_or_missing():
 
 def test_a_joint_that_is_never_detected_does_not_shrink_the_heatmap():
     heatmaps = np.array(clips(VARIED, "heatmap"))[:, :, 0]
-    assert ((heatmaps > 60).any(2).sum(-1).mean(1) < 40).all()
+    assert ((heatmaps > 60).any(3).sum(-1).mean(1) > 50).all()
 
 
 def test_radars_range_from_a_few_coarse_echoes_to_ninety():
