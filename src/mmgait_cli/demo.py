@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from mmgait_cli.retrieval import load_to_device
+from mmgait_cli.retrieval import DEFAULT_MODEL, MODELS, load_to_device
 
 app = typer.Typer()
 
-DemoModel = Annotated[str, Option(metavar="M", help="A model folder or Hub id, or `demo` for the packaged one.")]
+DemoModel = Annotated[str, Option(metavar="M", help=MODELS)]
 Protocol = Annotated[str, Option(help="Which conditions of --data are the gallery, as in evaluate.")]
 Split = Annotated[str, Option(help="The split of --data.")]
 People = Annotated[int, Option(min=2, max=200, help="How many people to show.")]
@@ -18,7 +18,7 @@ Views = Annotated[int, Option(min=2, max=10, help="How many views to show.")]
 
 @app.command()
 def demo(
-    model: DemoModel = "demo",
+    model: DemoModel = DEFAULT_MODEL,
     data: Annotated[
         str | None, Option(metavar="DIR|ID", help="A dataset folder or Hub id. [default: simulated people]")
     ] = None,

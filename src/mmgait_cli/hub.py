@@ -7,6 +7,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from mmgait_cli.demo import DemoModel, People, Protocol, Split, Views
+from mmgait_cli.retrieval import DEFAULT_MODEL, MODELS
 
 app = typer.Typer()
 push = typer.Typer(help="Publish a dataset, a model or a Space on the Hub. Private by default.", no_args_is_help=True)
@@ -41,7 +42,7 @@ def dataset(
 
 @push.command()
 def model(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model folder or Hub id, or `demo`.")],
+    model: Annotated[str, Argument(metavar="MODEL", help=MODELS)],
     repo: Repo,
     gated: Gated = False,
     public: Public = False,
@@ -59,7 +60,7 @@ def model(
 @push.command()
 def space(
     repo: Repo,
-    model: DemoModel = "demo",
+    model: DemoModel = DEFAULT_MODEL,
     data: Annotated[str | None, Option(metavar="ID", help="A dataset on the Hub. [default: simulated people]")] = None,
     protocol: Protocol = "mmgait",
     split: Split = "test",

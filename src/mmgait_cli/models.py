@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from mmgait_cli.retrieval import MODELS
+
 app = typer.Typer()
 
 
@@ -35,7 +37,7 @@ def import_checkpoint(
 
 @app.command()
 def export(
-    model: Annotated[str, Argument(help="A model folder, a Hub id, or `demo`.")],
+    model: Annotated[str, Argument(help=MODELS)],
     output: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
     outputs: Annotated[
         list[str] | None,

@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+DEFAULT_MODEL = "omnigait-sim"
+MODELS = "A model folder or Hub id, or a packaged model: `omnigait-sim` or `demo`."
 _SOURCE = "A video, a stream's .pkl, .npy or .npz file, or a folder with files such as rgb_sils.pkl."
-_STREAM = "A stream or fusion, such as depth or rgb_sils+depth. [default: a silhouette, if there is one]"
+_STREAM = "A stream or fusion, such as depth or rgb_sils+depth. [default: the model's choice, or a silhouette]"
 
 GalleryFile = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file, such as study.safetensors.")]
 Sources = Annotated[list[Path] | None, Argument(metavar="[SRC]...", help=f"One for each walk. {_SOURCE}")]
 Model = Annotated[
     str | None,
-    Option("--model", metavar="MODEL", help="A model folder or Hub id, or `demo`. [default: the gallery's own]"),
+    Option("--model", metavar="MODEL", help=f"{MODELS} [default: the gallery's own, or {DEFAULT_MODEL}]"),
 ]
 Stream = Annotated[str | None, Option(metavar="NAME", help=_STREAM)]
 Streams = Annotated[list[str] | None, Option(metavar="NAME", help=f"Repeatable. {_STREAM}")]
@@ -43,7 +45,7 @@ Conditions = Annotated[str, Option(metavar="A,B", help="Only these conditions of
 
 @app.command()
 def embed(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model folder or Hub id, or `demo`.")],
+    model: Annotated[str, Argument(metavar="MODEL", help=MODELS)],
     output: Annotated[Path, Option(metavar="FILE", help="The safetensors file to write.")],
     sources: Sources = None,
     stream: Streams = None,
@@ -91,13 +93,10 @@ def enroll(
     """Add walks of people who have consented to a gallery, which is made if it does not exist."""
     if (data and name is not None) or not (data or sources):
         raise BadParameter("Give either NAME and SRC, or --data.")
-    is_new = not path.expanduser().exists()
-    if is_new and not model:
-        raise BadParameter(f"{path} is a new gallery, so it needs --model: a model folder or Hub id, or `demo`.")
     from mmgait_hf.retrieval.batches import embed_dataset, embed_sources
     from mmgait_hf.retrieval.gallery import Gallery
 
-    gallery = Gallery(*load_to_device(model)) if model and is_new else _open(path, model)
+    gallery = _open(path, model) if path.expanduser().exists() else Gallery(*load_to_device(model or DEFAULT_MODEL))
     loaded = gallery.model, gallery.processor
     if data:
         batches = embed_dataset(*loaded, data, split, stream or (), for_gallery=True, **_filters(subjects, conditions))

@@ -99,6 +99,12 @@ def test_a_file_matches_pytorch_at_any_length(model_type):
     assert_file_matches(model.eval(), [*LENGTHS, (200, -130)])
 
 
+def test_the_light_encoders_of_the_packaged_model_export():
+    model, processor = load_model("omnigait-sim")
+    export_onnx(model, processor, "gait.onnx", outputs="rgb_sils+pose2d+pose3d")
+    assert_file_matches(model, LENGTHS)
+
+
 @everything
 @pytest.mark.parametrize("model_type", EXPORTABLE)
 def test_every_tiny_family(model_type):

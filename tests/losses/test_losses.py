@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from mmgait_hf.losses.contrastive import contrastive_loss
+from mmgait_hf.losses.contrastive import contrastive_loss, retrieval_losses
 from mmgait_hf.losses.softmax import softmax_loss
 from mmgait_hf.losses.triplet import triplet_loss
 from parity_cases import ROOT
@@ -73,3 +73,22 @@ def test_contrastive_stays_finite_for_a_far_sample(similarity):
     loss.backward()
     assert loss.isfinite()
     assert embeddings.grad.isfinite().all()
+
+
+def test_retrieval_losses_match_plain_loops():
+    embeddings = torch.randn(6, 3, 4, generator=torch.manual_seed(0), dtype=torch.float64, requires_grad=True)
+    labels = torch.tensor([0, 0, 0, 1, 1, 2])[:, None].repeat(1, 3)
+    labels[1, 1] = labels[4, 1] = labels[:, 2] = -100
+    want = torch.zeros(3, 3, dtype=torch.float64)
+    for probe in range(2):
+        for gallery in range(2):
+            terms = []
+            for walk in range(6):
+                others = [other for other in range(6) if other != walk and labels[other, gallery] >= 0]
+                logs = (embeddings[others, gallery] @ embeddings[walk, probe] / 0.5).log_softmax(0)
+                if (positives := labels[others, gallery] == labels[walk, probe]).any():
+                    terms.append(-logs[positives].mean())
+            want[probe, gallery] = sum(terms) / len(terms)
+    got = retrieval_losses(embeddings, labels, 0.5)
+    torch.testing.assert_close(got, want)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), embeddings) for each in (got, want)))

@@ -17,6 +17,7 @@ from mmgait_hf.hub.card_results import Results, index_entry, results_section
 from mmgait_hf.hub.model_card import Weights, card_notes, render_model_card
 from mmgait_hf.hub.provenance import DataSource
 from mmgait_hf.hub.published import published
+from mmgait_hf.models.loading import PACKAGED_MODELS
 from mmgait_hf.models.registry import MODELS
 from mmgait_hf.models.saving import save_model
 from mmgait_hf.training.cards import add_results, family_cards
@@ -54,7 +55,7 @@ def model(run, tmp_path):
 
 
 def test_every_family_has_an_up_to_date_card():
-    stored = {file.name: text_of(file) for file in CARDS.glob("*.md") if file.name != "demo.md"}
+    stored = {file.name: text_of(file) for file in CARDS.glob("*.md") if file.stem not in PACKAGED_MODELS}
     assert set(stored) == {f"{name}.md" for name in MODELS}
     assert stored == family_cards(), "Run: python -m mmgait_hf.training.cards model_cards"
     assert set(card_notes().families) <= set(MODELS)

@@ -22,9 +22,8 @@ TABLE_9 = {
     **{f"multigaitpp-{name}": 11_920_448 for name in ("event", "depth", "lidar_depth")},
     "multigaitpp-heatmap": 11_919_872,
 }
-PUBLISHED = [
-    name for name in recipe_names() if not name.endswith("-tiny") and name not in ("omnigaitpp", "omnigait-any")
-]
+OWN = ("omnigaitpp", "omnigait-any", "omnigait-sim")
+PUBLISHED = [name for name in recipe_names() if not name.endswith("-tiny") and name not in OWN]
 
 
 @pytest.mark.parametrize("name", TABLE_9)

@@ -19,6 +19,8 @@ class Sampling(Settings):
     """The shape of a batch, and how its frames are chosen."""
 
     people: PositiveInt = 8
+    allow_fewer_people: bool = False
+    """If the dataset has fewer than ``people``, take all of them in each batch."""
     walks: PositiveInt = 4
     frames: PositiveInt = 30
     stream_frames: dict[str, PositiveInt] = Field(default_factory=dict)
@@ -65,6 +67,10 @@ def _random_window(length: int, size: int, rng: np.random.Generator) -> np.ndarr
     return (rng.integers(looped - size + 1) + np.arange(size)) % length
 
 
+def take_frames(recording: Recording, frames: np.ndarray) -> Recording:
+    return [recording[row] for row in frames] if isinstance(recording, list) else recording[frames]
+
+
 @dataclass(frozen=True)
 class Sample:
     """One row of a batch: a clip of each stream, and the generator for what else is random about it."""
@@ -81,6 +87,7 @@ class BatchSampler:
 
     def __init__(self, store: GaitStore, sampling: Sampling, seed: int) -> None:
         self.store, self.sampling, self.seed = store, sampling, seed
+        self.source, self.digest, self.conventions = store.source, store.digest, store.conventions
         by_subject = defaultdict(list)
         for walk in store.walks:
             if sampling.missing_streams != "drop" or all(store.has(stream, walk) for stream in store.streams):
@@ -93,6 +100,8 @@ class BatchSampler:
             if self._masks or all(self._having(name, walks) for name in store.streams)
         ]
         self._rows = [(label, walk) for label, walks in enumerate(self.people) for walk in walks]
+        if sampling.allow_fewer_people:
+            self.sampling = sampling = sampling.model_copy(update={"people": min(sampling.people, len(self.people))})
         if len(self.people) < max(sampling.people, 2):
             raise MMGaitError(
                 f"A batch needs {max(sampling.people, 2)} people, but the train split has {len(self.people)} with "
@@ -144,7 +153,7 @@ class BatchSampler:
                 rng = rngs[name] = np.random.default_rng([seed, 0 if shared else position])
                 # Shared frames follow the rule for fusion: they pair by index, and a shorter stream repeats.
                 frames = self.sampling.choose_frames(longest if shared else len(recording), rng, name) % len(recording)
-                clips[name] = [recording[row] for row in frames] if isinstance(recording, list) else recording[frames]
+                clips[name] = take_frames(recording, frames)
         return Sample(label, clips, rngs, frozenset(name for name in clips if self._masks and sources[name] != walk))
 
     def _source(self, stream: str, walk: Walk, own_walks: Sequence[Walk], seed: int) -> Walk:

@@ -18,7 +18,7 @@ from mmgait_hf.evaluation.protocol import ProtocolLike, load_protocol
 from mmgait_hf.evaluation.scoring import finite_float32
 from mmgait_hf.evaluation.trials import Trials
 from mmgait_hf.modalities import Recording, Walk, streams_of
-from mmgait_hf.models.loading import DEMO_MODEL
+from mmgait_hf.models.loading import PACKAGED_MODELS, model_name
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.routing import find_output
 from mmgait_hf.models.training_walks import stored_sequences
@@ -77,8 +77,8 @@ class Exhibit:
         self.probes = [self.walks[row] for row in np.flatnonzero(self.trials.in_condition.any(0))]
 
         self._worker = ThreadPoolExecutor(1, "model")
-        # A Space starts with no compiled kernels, and for the packaged model, compiling takes longer than it saves.
-        self._kernel_choice = without_kernels if model.name_or_path == str(DEMO_MODEL) else nullcontext
+        # A Space starts with no compiled kernels, and for a packaged model, compiling takes longer than it saves.
+        self._kernel_choice = without_kernels if model_name(model) in PACKAGED_MODELS else nullcontext
         self._embeddings: dict[tuple[str, Walk], torch.Tensor] = {}
 
     def usable_outputs(self, streams: Collection[str], left_out: Mapping[str, str], source: object) -> list[str]:

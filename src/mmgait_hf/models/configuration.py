@@ -124,6 +124,10 @@ class GaitConfig(LoadsFromPackage, PreTrainedConfig):
         """The output of exactly these of its streams, if it has one. A family may give more than ``outputs`` lists."""
         return next((output for output in self.outputs if set(streams_of(output)) == set(streams)), None)
 
+    def default_output(self, streams: Collection[str]) -> str | None:
+        """What to search with when the user names no output, if the model has a preference among these streams."""
+        return None
+
     def draw_outputs(self, rng: np.random.Generator) -> list[str]:
         """What one training step computes."""
         return self.outputs

@@ -21,7 +21,10 @@ from mmgait_hf.models.registry import get_family
 from mmgait_hf.models.training_walks import FINGERPRINTS_NAME
 from mmgait_hf.processing.processor import GaitProcessor
 
+DEFAULT_MODEL = "omnigait-sim"
 DEMO_MODEL = Path(__file__).parents[1] / "demo" / "model"
+PACKAGED_MODELS = {DEFAULT_MODEL: Path(__file__).parents[1] / "pretrained" / DEFAULT_MODEL, "demo": DEMO_MODEL}
+"""Their names win over folders of the same name. A `Path` is always a folder."""
 WEIGHT_FILES = (SAFE_WEIGHTS_NAME, SAFE_WEIGHTS_INDEX_NAME, "model-*-of-*.safetensors")
 MODEL_FILES = (CONFIG_NAME, PROCESSOR_NAME, FINGERPRINTS_NAME, *WEIGHT_FILES)
 """All that is read of a model, and so all that is downloaded: no code, and no pickles."""
@@ -40,16 +43,16 @@ def without_progress_bars() -> Iterator[None]:
 
 
 def locate_model(name: str | Path) -> Location:
-    """A finished model, by its folder or Hub id, or ``"demo"``."""
+    """A finished model, by its folder or Hub id, or the name of a packaged one."""
     remedy = "`mmgait train` and `mmgait import-checkpoint` write one."
-    return locate(DEMO_MODEL if name == "demo" else name, "model", CONFIG_NAME, remedy)
+    return locate(PACKAGED_MODELS.get(name, name) if isinstance(name, str) else name, "model", CONFIG_NAME, remedy)
 
 
-def load_model(name: str | Path) -> tuple[GaitModel, GaitProcessor]:
+def load_model(name: str | Path = DEFAULT_MODEL) -> tuple[GaitModel, GaitProcessor]:
     """A model in evaluation mode, with its processor. No code that comes with it runs, and every weight must fit.
 
-    ``name`` is a folder, or else a Hub id: ``owner/name`` or ``owner/name@revision``. The string ``"demo"`` is the
-    small simulator-trained OmniGait inside the package; for a folder, write ``./demo``.
+    ``name`` is a folder, or else a Hub id: ``owner/name`` or ``owner/name@revision``. The strings ``"omnigait-sim"``
+    and ``"demo"`` are the simulator-trained models inside the package; for a folder, write ``./demo``.
     """
     location = locate_model(name)
     stored = _read_settings(location, CONFIG_NAME)
@@ -89,7 +92,7 @@ def model_name(model: GaitModel) -> str:
     if not name or (HubId.parse(name) and not Path(name).is_dir()):
         return name
     folder = Path(name).resolve()
-    return "demo" if folder == DEMO_MODEL.resolve() else str(folder)
+    return next((name for name, own in PACKAGED_MODELS.items() if folder == own.resolve()), str(folder))
 
 
 def _read_settings(location: Location, name: str) -> dict[str, Any]:

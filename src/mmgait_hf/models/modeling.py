@@ -106,6 +106,10 @@ class GaitModel(LoadsFromPackage, PreTrainedModel):
             losses["softmax"] = softmax_loss(logits, labels, config.logit_scale, config.label_smoothing)
         return losses
 
+    def weights_for(self, streams: Sequence[str]) -> dict[str, Tensor]:
+        """The weights from which a model of these streams is fine-tuned. It ignores those that it has no place for."""
+        return dict(self.state_dict())
+
     def recompute_activations(self, enabled: bool = True) -> bool:
         """Save memory in training, with the same gradients and BatchNorm statistics. False if this family cannot."""
         able = [module for module in self.modules() if isinstance(module, Recomputing)]

@@ -40,14 +40,19 @@ class JointGraph(NamedTuple):
     other_side: np.ndarray
     parents: np.ndarray
     chains: tuple[Joints, ...]
+    hips: list[int]
+    ankles: list[int]
+    """Left, then right, as for the shoulders and hips."""
 
 
-COCO = JointGraph(SHOULDERS, OTHER_SIDE, PARENTS, _CHAINS)
+COCO = JointGraph(SHOULDERS, OTHER_SIDE, PARENTS, _CHAINS, hips=[11, 12], ankles=[15, 16])
 H36M = JointGraph(
     shoulders=[11, 14],
     other_side=np.array([0, 4, 5, 6, 1, 2, 3, 7, 8, 9, 10, 14, 15, 16, 11, 12, 13]),
     parents=np.array([0, 0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15]),
     chains=H36M_CHAINS,
+    hips=[4, 1],
+    ankles=[6, 3],
 )
 
 

@@ -12,7 +12,7 @@ from mmgait_hf.hub.ids import RepoKind
 from mmgait_hf.hub.parcel import Parcel
 from mmgait_hf.hub.provenance import Sources
 from mmgait_hf.hub.repository import Repository, Visibility
-from mmgait_hf.models.loading import load_model, locate_model
+from mmgait_hf.models.loading import DEFAULT_MODEL, load_model, locate_model
 from mmgait_hf.publishing.dataset import dataset_parcel
 from mmgait_hf.publishing.model import model_parcel, trained_on
 from mmgait_hf.publishing.report import Push
@@ -56,7 +56,7 @@ def push_model(
 
 def push_space(
     repo_id: str,
-    model: str | Path = "demo",
+    model: str | Path = DEFAULT_MODEL,
     data: str | Path | None = None,
     *,
     protocol: str | Path = "mmgait",

@@ -16,14 +16,14 @@ from mmgait_hf.files import read_yaml
 from mmgait_hf.hub.cards import render
 from mmgait_hf.hub.parcel import Content, Parcel
 from mmgait_hf.hub.provenance import Sources
-from mmgait_hf.models.loading import DEMO_MODEL, load_model, locate_model
+from mmgait_hf.models.loading import PACKAGED_MODELS, load_model, locate_model
 from mmgait_hf.publishing import model as published_model
 from mmgait_hf.publishing.checks import settings_text
 from mmgait_hf.retrieval.walk_files import pick_outputs
 
 PACKAGE = Path(__file__).parents[1]
 SOURCE_SUFFIXES = {".css", ".jinja", ".js", ".py", ".typed", ".yaml"}
-DEMO_MODEL_FILES = ("config.json", "model.safetensors", "processor_config.json", "README.md")
+PACKAGED_FILES = ("config.json", "model.safetensors", "processor_config.json", "README.md")
 MODEL_FOLDER, PROTOCOL_FILE = "model", "protocol.yaml"
 _MODEL_SETTINGS = r"(processor_)?config\.json|(modeling|processing)_mmgait\.py|README\.md"
 OURS = rf"{PACKAGE.name}/.+|{MODEL_FOLDER}/({published_model.OURS}|{_MODEL_SETTINGS})|{re.escape(PROTOCOL_FILE)}"
@@ -62,12 +62,14 @@ class Space:
     def parcel(self, sources: Sources) -> Parcel:
         files = _package_files()
         model = locate_model(self.model)
-        is_bundled = not model.snapshot and self.model != "demo"
+        is_bundled = not model.snapshot and self.model not in PACKAGED_MODELS
         if is_bundled:
             bundle = published_model.model_parcel(self.model)
             files |= {f"{MODEL_FOLDER}/{name}": content for name, content in bundle.files.items()}
         elif not model.snapshot:
-            files |= {_in_space(DEMO_MODEL / name): DEMO_MODEL / name for name in DEMO_MODEL_FILES}
+            files |= {
+                _in_space(path): path for path in (PACKAGED_MODELS[str(self.model)] / name for name in PACKAGED_FILES)
+            }
         has_own_protocol = str(self.protocol) not in BUILT_IN
         if has_own_protocol:
             protocol = Path(self.protocol).expanduser()

@@ -10,6 +10,7 @@ from transformers import AutoModel, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from mmgait_hf.errors import MMGaitError
+from mmgait_hf.models.loading import DEFAULT_MODEL, PACKAGED_MODELS
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ class GaitEmbeddingPipeline(Pipeline):
     A path is read as `mmgait embed` reads it, with ``sensor``, ``method`` and ``person``. Passes are averaged.
 
     Example:
-        >>> embed = pipeline("gait-embedding", model="bnu-ivc/omnigait")
+        >>> embed = pipeline("gait-embedding")  # omnigait-sim, unless a `model` is given
         >>> embed({"rgb_sils": walk, "depth": depth}, outputs=["rgb_sils+depth"])
         >>> embed("monday.mp4")
     """
@@ -87,4 +88,5 @@ class GaitEmbeddingPipeline(Pipeline):
 
 
 def register_pipeline() -> None:
-    PIPELINE_REGISTRY.register_pipeline(TASK, pipeline_class=GaitEmbeddingPipeline, pt_model=AutoModel)
+    default = {"model": (str(PACKAGED_MODELS[DEFAULT_MODEL]), "main")}
+    PIPELINE_REGISTRY.register_pipeline(TASK, pipeline_class=GaitEmbeddingPipeline, pt_model=AutoModel, default=default)

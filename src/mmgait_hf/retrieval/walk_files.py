@@ -32,9 +32,10 @@ def possible_outputs(config: GaitConfig, streams: Collection[str]) -> list[str]:
 
 
 def pick_outputs(config: GaitConfig, streams: Collection[str], asked: Sequence[str], source: object) -> list[str]:
-    """The outputs ``asked`` for, listed or not, by the model's names; by default the first that is possible."""
+    """The outputs ``asked`` for, listed or not, by the model's names; by default its own choice, or the first."""
     possible = possible_outputs(config, streams)
-    outputs = list(dict.fromkeys(find_output(config, name) for name in asked)) or possible[:1]
+    default = [preferred] if (preferred := config.default_output(streams)) else possible[:1]
+    outputs = list(dict.fromkeys(find_output(config, name) for name in asked)) or default
     if not outputs or not all(is_fed(output, streams) for output in outputs):
         raise MMGaitError(
             f"{printable(str(source))} has {listing(streams)}, which cannot give {listing(outputs or config.outputs)}. "

@@ -16,6 +16,7 @@ from mmgait_hf.modalities import get_stream, streams_of
 from mmgait_hf.processing.packed import Packed
 from mmgait_hf.processing.processor import GaitProcessor
 from mmgait_hf.training.recipe import Augmentations
+from mmgait_hf.training.simulated import SimulatedSampler
 
 
 @dataclass
@@ -36,7 +37,7 @@ class HostBatch:
 class Batches(Dataset[HostBatch]):
     """One rank's batches, indexed by step."""
 
-    sampler: BatchSampler
+    sampler: BatchSampler | SimulatedSampler
     processor: GaitProcessor
     augment: Augmentations
     rank: int = 0
@@ -48,7 +49,7 @@ class Batches(Dataset[HostBatch]):
         needed = {name for output in self.outputs(step) for name in streams_of(output)} if self.outputs else ()
         samples = self.sampler.draw(step, self.rank, self.ranks, needed)
         rngs = {name: [sample.rngs[name] for sample in samples] for name in samples[0].clips}
-        pack = partial(self.processor.pack, conventions=self.sampler.store.conventions)
+        pack = partial(self.processor.pack, conventions=self.sampler.conventions)
         streams = {
             name: pack(get_stream(name), [sample.clips[name] for sample in samples], rngs[name]) for name in rngs
         }

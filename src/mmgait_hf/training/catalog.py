@@ -10,10 +10,14 @@ from pydantic import ValidationError
 
 from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
 from mmgait_hf.files import read_yaml
+from mmgait_hf.models.identity import TRAINING_ONLY
+from mmgait_hf.models.loading import load_model
 from mmgait_hf.training.recipe import Recipe
+from mmgait_hf.training.setup import SET_BY_DATA
 
 RECIPE_FOLDER = Path(__file__).with_name("recipes")
 REFERENCE_FAULTS = "_published"
+_SET_BY_RUN = ("format_version", "conventions", "keep_joint_order")
 
 
 def recipe_names() -> list[str]:
@@ -23,9 +27,32 @@ def recipe_names() -> list[str]:
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """A built-in recipe or a YAML file, with ``key.subkey=value`` overrides applied in order."""
-    settings = reduce(_merge, map(_parse_override, overrides), _resolve(str(name), Path(), ()))
+    return _build(name, _resolve(str(name), Path(), ()), overrides)
+
+
+def fine_tuning_recipe(model: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """A short, gentle run of this model's network, for any number of people and any subset of its default streams."""
+    config = load_model(model)[0].config
+    family = config.model_type
+    base = "_light_fine_tuning" if getattr(config, "encoders", None) == "light" else family
+    if base not in _catalog():
+        raise MMGaitError(f"{family} has no built-in recipe to fine-tune {model} with. Give one with --recipe.")
+    network = {key: value for key, value in config.settings().items() if key not in (*SET_BY_DATA, *_SET_BY_RUN)}
+    if network["streams"] == list(type(config).streams):
+        del network["streams"]  # streams that a recipe names are required of the data
+    layers = [_resolve(name, Path(), (Path(),)) for name in (base, "_fine_tuning")]
+    settings = reduce(_merge, [{"model": {"type": family} | network}, *(_without_network(each) for each in layers)])
+    return _build(f"for fine-tuning {model}", settings, overrides)
+
+
+def _without_network(settings: Mapping[str, Any]) -> dict[str, Any]:
+    losses = {key: value for key, value in settings.get("model", {}).items() if key in TRAINING_ONLY}
+    return {**settings, "model": losses}
+
+
+def _build(name: str | Path, settings: dict[str, Any], overrides: Sequence[str]) -> Recipe:
     try:
-        return Recipe(**settings)
+        return Recipe(**reduce(_merge, map(_parse_override, overrides), settings))
     except ValidationError as error:
         raise invalid_settings(f"The recipe {name}", error) from None
 

@@ -11,6 +11,7 @@ from accelerate import Accelerator
 from tqdm.auto import tqdm
 
 from mmgait_hf.data.audit import doubtful_walks
+from mmgait_hf.data.sampler import BatchSampler
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.benchmark import evaluate_model
 from mmgait_hf.models.modeling import GaitModel
@@ -29,9 +30,11 @@ from mmgait_hf.training.setup import (
     check_plan,
     choose_precision,
     fit_to_data,
+    fit_to_simulation,
     inherited_digest,
     initial_model,
 )
+from mmgait_hf.training.simulated import SimulatedSampler
 from mmgait_hf.training.stopping import any_rank_received, deferred_sigterm, together
 from mmgait_hf.training.trainer import Trainer
 from mmgait_hf.training.vitals import DivergedError, Vitals
@@ -41,7 +44,7 @@ GPU_WORKERS = 4
 
 def train(
     recipe: Recipe | str | Path,
-    data: str | Path,
+    data: str | Path | None,
     output: str | Path,
     *,
     max_steps: int | None = None,
@@ -62,22 +65,21 @@ def train(
 def _train(
     accelerator: Accelerator,
     recipe: Recipe,
-    data: str | Path,
+    data: str | Path | None,
     folder: RunFolder,
     max_steps: int | None,
     init_from: str | Path | None,
 ) -> GaitModel:
     say: Say = tqdm.write if accelerator.is_main_process else lambda _: None
     with together(accelerator):
-        recipe, sampler = fit_to_data(recipe, data, say, init_from)
-        for warning in doubtful_walks(sampler.store):
-            say(f"Warning: {warning}")
+        recipe, sampler = _fit(recipe, data, say, init_from)
         model = initial_model(recipe, init_from, say)
         if recipe.recompute and not model.recompute_activations():
             raise MMGaitError(f"recompute is for models with the residual backbone, not {model.config.model_type}.")
-        model.training_walks = add_training_walks(model.training_walks, sampler)
+        if isinstance(sampler, BatchSampler):
+            model.training_walks = add_training_walks(model.training_walks, sampler)
         check_plan(recipe, data, accelerator.num_processes, max_steps, model.training_walks)
-    identity = identify(recipe, sampler.store.digest, init_from, None if init_from is None else inherited_digest(model))
+    identity = identify(recipe, sampler.digest, init_from, None if init_from is None else inherited_digest(model))
 
     with ExitStack() as stack:
         start = join_run(stack, accelerator, folder, recipe, identity, model, max_steps, say)
@@ -90,7 +92,7 @@ def _train(
             say(f"{folder.path} already holds this run's model, after step {start.done}.")
             return trainer.snapshot()
         say(f"Training {model.config.model_type} ({model.num_parameters():,} parameters) on {sampler}.")
-        say(f"Data: {sampler.store.source}.")
+        say(f"Data: {sampler.source}.")
         if faults := recipe.reference_faults():
             say(
                 f"This recipe keeps faults of the authors' code, as published: {'; '.join(faults.values())}. "
@@ -115,11 +117,35 @@ def _train(
     return trainer.snapshot()
 
 
+def _fit(
+    recipe: Recipe, data: str | Path | None, say: Say, init_from: str | Path | None
+) -> tuple[Recipe, BatchSampler | SimulatedSampler]:
+    if recipe.simulation:
+        if data is not None:
+            raise MMGaitError(
+                f"This recipe simulates its own people, and would not read {data}. Leave --data out, or leave "
+                "--recipe out to fine-tune the model that --init-from names."
+            )
+        return fit_to_simulation(recipe, recipe.simulation, say, init_from)
+    if data is None:
+        raise MMGaitError("This recipe needs --data: a dataset from `mmgait prepare` or `mmgait simulate`.")
+    recipe, sampler = fit_to_data(recipe, data, say, init_from)
+    for warning in doubtful_walks(sampler.store):
+        say(f"Warning: {warning}")
+    return recipe, sampler
+
+
 class _Loop:
     """The steps that one launch runs. Every rank calls each method, and only the main process writes."""
 
     def __init__(
-        self, trainer: Trainer, folder: RunFolder, data: str | Path, steps: range, state: dict[str, Any], say: Say
+        self,
+        trainer: Trainer,
+        folder: RunFolder,
+        data: str | Path | None,
+        steps: range,
+        state: dict[str, Any],
+        say: Say,
     ) -> None:
         self.trainer, self.folder, self.data, self.steps, self.say = trainer, folder, data, steps, say
         self.accelerator, self.recipe = trainer.accelerator, trainer.recipe
@@ -154,6 +180,7 @@ class _Loop:
         return True
 
     def evaluate(self, step: int) -> None:
+        assert self.data is not None
         model = self.trainer.snapshot()
         evaluation = evaluate_model(model, model.config.make_processor(), self.data, protocol=self.recipe.protocol)
         rank1 = {

@@ -9,16 +9,17 @@ from torch import nn
 from torch.optim import lr_scheduler
 
 from mmgait_hf.settings import Probability, Settings
+from mmgait_hf.training.muon import Muon
 
 
 class OptimizerSettings(Settings):
-    """Weight decay applies to every parameter, as in the reference."""
+    """Weight decay applies to every parameter, as in the reference; with ``muon``, only to matrices and kernels."""
 
-    type: Literal["sgd", "adam", "adamw"] = "sgd"
+    type: Literal["sgd", "adam", "adamw", "muon"] = "sgd"
     lr: PositiveFloat = 0.1
     weight_decay: NonNegativeFloat = 0.0
     momentum: Probability = 0.9
-    """For Adam, its first beta."""
+    """For Adam and Muon, the first beta."""
 
     @model_validator(mode="after")
     def _check_beta(self) -> Self:
@@ -29,6 +30,8 @@ class OptimizerSettings(Settings):
     def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         if self.type == "sgd":
             return torch.optim.SGD(parameters, self.lr, self.momentum, weight_decay=self.weight_decay, fused=True)
+        if self.type == "muon":
+            return Muon(parameters, self.lr, (self.momentum, 0.99), self.weight_decay)
         adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam
         return adam(parameters, self.lr, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=True)
 
@@ -87,4 +90,18 @@ class OneCycleSchedule(Settings):
         )
 
 
-Schedule = Annotated[StepSchedule | CosineSchedule | OneCycleSchedule, Field(discriminator="type")]
+class TrapezoidSchedule(Settings):
+    """Warm up, hold the rate, then lower it linearly to zero over the last ``decay_share`` of the steps."""
+
+    type: Literal["trapezoid"]
+    warmup_steps: PositiveInt = 100
+    decay_share: Annotated[float, Field(gt=0, le=1)] = 0.4
+
+    def build(self, optimizer: torch.optim.Optimizer, steps: int) -> lr_scheduler.LRScheduler:
+        def factor(done: int) -> float:
+            return min((done + 1) / self.warmup_steps, 1, (steps - done) / (self.decay_share * steps))
+
+        return lr_scheduler.LambdaLR(optimizer, factor)
+
+
+Schedule = Annotated[StepSchedule | CosineSchedule | OneCycleSchedule | TrapezoidSchedule, Field(discriminator="type")]

@@ -20,6 +20,7 @@ from mmgait_hf.processing.augment_images import ImageAugmentation
 from mmgait_hf.processing.augment_poses import PoseAugmentation
 from mmgait_hf.settings import Settings
 from mmgait_hf.training.optimization import OptimizerSettings, Schedule, StepSchedule
+from mmgait_hf.training.simulated import Simulation
 
 
 class Augmentations(Settings):
@@ -55,6 +56,8 @@ class Recipe(Settings):
     description: str = ""
     model: dict[str, Any]
     """The family as ``type``, and its config's settings."""
+    simulation: Simulation | None = None
+    """Simulate people during the run, in place of a dataset."""
     batch: Sampling = Sampling()
     outputs: OutputDraw | None = None
     """By default the model chooses; most train all their outputs at every step."""
@@ -81,10 +84,24 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _check_model(self) -> Self:
         config = self.build_config()
+        if self.simulation:
+            self._check_simulation(config, self.simulation)
         self._check_learns(config, self.draw_outputs(config, step=0))
         if self.batch.missing_streams == "mask" and not config.takes_masks:
             raise MMGaitError(f"{config.model_type} takes no masks. Set batch.missing_streams to borrow or drop.")
         return self
+
+    def _check_simulation(self, config: GaitConfig, simulation: Simulation) -> None:
+        streams = {name for cohort in simulation.cohorts.values() for name in (*cohort.streams, *cohort.others)}
+        if foreign := sorted(streams - set(config.streams)):
+            raise MMGaitError(f"simulation.cohorts has {', '.join(foreign)}, which the model does not take.")
+        if self.batch.walks > simulation.walks:
+            raise MMGaitError(f"batch.walks is {self.batch.walks}, more than simulation.walks, {simulation.walks}.")
+        if config.softmax_weight or self.eval_every or self.outputs:
+            raise MMGaitError(
+                "With `simulation` the people keep changing, there is no test split, and the cohorts choose the "
+                "outputs. Set model.softmax_weight and eval_every to 0, and leave `outputs` out."
+            )
 
     def _check_learns(self, config: GaitConfig, outputs: Sequence[str]) -> None:
         """Refuse losses and batches from which no identity can be learnt."""
@@ -131,6 +148,8 @@ class Recipe(Settings):
     def draw_outputs(self, config: GaitConfig, step: int) -> list[str]:
         """What this step trains, on every rank."""
         rng = np.random.default_rng([self.seed, step, 1])
+        if self.simulation:
+            return self.simulation.draw_outputs(config, step, rng)
         return self.outputs.draw(config, rng) if self.outputs else config.draw_outputs(rng)
 
     def evaluates_at(self, step: int) -> bool:

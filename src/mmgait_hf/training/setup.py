@@ -1,6 +1,6 @@
 """Fitting a recipe to a dataset and the machine, and building the model that training starts from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -18,8 +18,10 @@ from mmgait_hf.models.loading import load_model
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.models.registry import get_family
 from mmgait_hf.models.training_walks import TrainingWalks, stored_sequences
+from mmgait_hf.sensors.conventions import of_streams
 from mmgait_hf.training.conventions import choose_conventions
 from mmgait_hf.training.recipe import Recipe
+from mmgait_hf.training.simulated import SimulatedSampler, Simulation
 
 Say = Callable[[str], None]
 SET_BY_DATA = ("num_classes", "data_source", "ancestors")
@@ -53,14 +55,34 @@ def fit_to_data(
             )
         say(f"{lacking}, so the model takes only {', '.join(streams)}.")
     sampler = BatchSampler(GaitStore(data, "train", streams), recipe.batch, recipe.seed)
+    recipe = recipe.model_copy(update={"batch": sampler.sampling})
+    return _settled(recipe, sampler, streams, len(sampler.people), init_from, say), sampler
+
+
+def fit_to_simulation(
+    recipe: Recipe, simulation: Simulation, say: Say, init_from: str | Path | None = None
+) -> tuple[Recipe, SimulatedSampler]:
+    """`fit_to_data` for a recipe that simulates its people."""
+    sampler = SimulatedSampler(simulation, recipe.batch, recipe.seed)
+    return _settled(recipe, sampler, recipe.build_config().streams, 1, init_from, say), sampler
+
+
+def _settled(
+    recipe: Recipe,
+    sampler: BatchSampler | SimulatedSampler,
+    streams: Sequence[str],
+    classes: int,
+    init_from: str | Path | None,
+    say: Say,
+) -> Recipe:
     model = recipe.resolved_model(
         streams=streams,
-        num_classes=len(sampler.people),
-        data_source=sampler.store.source.model_dump(),
+        num_classes=classes,
+        data_source=sampler.source.model_dump(),
         ancestors=(),
-        **choose_conventions(recipe, sampler.store.conventions, init_from, say),
+        **choose_conventions(recipe, of_streams(sampler.conventions, streams), init_from, say),
     )
-    return recipe.model_copy(update={"model": model}), sampler
+    return recipe.model_copy(update={"model": model})
 
 
 def add_training_walks(earlier: TrainingWalks, sampler: BatchSampler) -> TrainingWalks:
@@ -69,7 +91,11 @@ def add_training_walks(earlier: TrainingWalks, sampler: BatchSampler) -> Trainin
 
 
 def check_plan(
-    recipe: Recipe, data: str | Path, ranks: int, max_steps: int | None, training_walks: TrainingWalks | None = None
+    recipe: Recipe,
+    data: str | Path | None,
+    ranks: int,
+    max_steps: int | None,
+    training_walks: TrainingWalks | None = None,
 ) -> None:
     """Refuse now what would otherwise fail hours into the run."""
     recipe.check_ranks(ranks)
@@ -78,7 +104,7 @@ def check_plan(
             f"--max-steps stops a run early, so it must be from 1 to the recipe's {recipe.steps} steps, "
             f"but is {max_steps}. For a longer schedule use `--set steps=N`."
         )
-    if recipe.eval_every and recipe.eval_every <= (max_steps or recipe.steps):
+    if data is not None and 0 < recipe.eval_every <= (max_steps or recipe.steps):
         try:
             check_evaluable(recipe.build_config(), data, recipe.protocol, training_walks=training_walks)
         except TrainingDataError as error:
@@ -99,7 +125,7 @@ def initial_model(recipe: Recipe, init_from: str | Path | None, say: Say) -> Gai
 
     donor = load_model(init_from)[0]
     classifiers = _classifiers(model)
-    weights, own = donor.state_dict(), model.state_dict()
+    weights, own = donor.weights_for(config.streams), model.state_dict()
     wanted = [key for key in own if key not in classifiers]
     misfits = [key for key in wanted if key not in weights or weights[key].shape != own[key].shape]
     if type(donor) is not type(model) or misfits:

@@ -101,7 +101,7 @@ def list_steps(stream: Stream, processor: GaitProcessor) -> list[dict[str, Any]]
     details: dict[str, Any] = {"axes": 2, "origin": processor.joint_graph(stream.name).shoulders}
     if type(processor) not in DESCRIBED_PROCESSORS:
         settings = {"processor": type(processor).__name__}
-    elif isinstance(processor, OmniGaitAnyProcessor) and stream.kind == "pose":
+    elif isinstance(processor, OmniGaitAnyProcessor) and stream.kind == "pose" and processor.encoders == "published":
         settings["body_height"], details["axes"] = 1, 3 if stream.name == "pose3d" else 2
     return [
         {"step": name, "value": value, "do": STEPS[name].format(value=value, **details)}

@@ -21,6 +21,8 @@ TRUST_GAIN = 5.0
 class JointEncoder(nn.Module):
     """GaitGraph's convolutions over the skeleton, on all three values of each joint and of its bone."""
 
+    reach = 0
+
     def __init__(self, channels: Sequence[int], graph: JointGraph) -> None:
         super().__init__()
         self.graph = graph

@@ -32,9 +32,11 @@ class OmniGaitAnyProcessor(GaitProcessor):
         crop_width: int | None = None,
         color_normalization: ColorNormalization = "imagenet",
         num_points: int = 512,
+        encoders: str = "published",
     ) -> None:
         super().__init__(streams, max_frames, frame_size, crop_width, color_normalization)
         self.num_points = num_points
+        self.encoders = encoders
 
     def __call__(self, *unnamed: object, return_tensors: str = "pt", **streams: Any) -> BatchFeature:
         masks = {}
@@ -49,6 +51,6 @@ class OmniGaitAnyProcessor(GaitProcessor):
         if stream.kind == "cloud":
             return prepare_clouds(stream, walk, self.num_points, rng)
         frames = super().prepare(stream, walk, rng)
-        if stream.kind == "pose":  # the third value of a 2D pose is a confidence
+        if stream.kind == "pose" and self.encoders == "published":  # the third value of a 2D pose is a confidence
             return standardize(frames, 1, 3 if stream.name == "pose3d" else 2, self.joint_graph(stream.name))
         return frames

@@ -29,6 +29,16 @@ _images:
   augment:
     image: {perspective: 0.2, flip: 0.2, rotation: 0.2}
 
+# What `--init-from` without `--recipe` puts over the family's recipe.
+_fine_tuning:
+  batch: {allow_fewer_people: true}
+  optimizer: {type: adamw, lr: 0.001, weight_decay: 0.01}
+  schedule: {type: one_cycle, warmup_share: 0.1}
+  steps: 400
+  log_every: 20
+  save_every: 200
+  eval_every: 0
+
 # A minute or two on a CPU.
 _tiny:
   optimizer: {type: adamw, lr: 0.01, weight_decay: 0.01}
