@@ -8,7 +8,7 @@ from mmgait_hf.demo.server import serve_until_stopped
 
 if __name__ == "__main__":
     exhibit = Exhibit(
-        *load_model("demo"),
+        *load_model("omnigait-sim"),
         protocol="mmgait",
         people=16,
         views=3,

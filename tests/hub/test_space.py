@@ -62,6 +62,7 @@ def test_the_default_space_is_the_one_in_the_checkout_with_the_whole_package(hub
         assert files[name] == (ROOT / "spaces" / name).read_bytes()
     package = (path for path in space.PACKAGE.rglob("[!.]*") if path.is_file() and "__pycache__" not in path.parts)
     wanted = {path.relative_to(space.PACKAGE.parent).as_posix() for path in package}
+    wanted -= {f"mmgait_hf/demo/model/{name}" for name in space.PACKAGED_FILES}  # the model that it does not show
     assert set(files) == wanted | {".gitattributes", "README.md", "app.py", "requirements.txt"}
     for text in (files["requirements.txt"].decode(), (ROOT / "spaces/requirements.txt").read_text()):
         assert {Requirement(line) for line in text.splitlines() if not line.startswith("#")} == declared_for("demo")

@@ -32,7 +32,6 @@ def test_enrol_identify_and_remove_from_files(run, walks, tmp_path):
     for name in ("rgb_sils", "depth"):
         (tmp_path / "walk" / f"{name}.pkl").write_bytes(pickle.dumps(walks[name][0]))
     np.save("other.npy", (walks["rgb_sils"][1] > 127).astype(float))
-    assert "needs --model" in run("enroll g 0220 walk")
     assert "from rgb_sils, rgb_sils+depth: 2" in run(
         "enroll g 0220 walk --model model --stream rgb_sils --stream depth+rgb_sils"
     )

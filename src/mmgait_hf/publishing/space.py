@@ -22,7 +22,7 @@ from mmgait_hf.publishing.checks import settings_text
 from mmgait_hf.retrieval.walk_files import pick_outputs
 
 PACKAGE = Path(__file__).parents[1]
-SOURCE_SUFFIXES = {".css", ".jinja", ".js", ".py", ".typed", ".yaml"}
+SOURCE_SUFFIXES = {".css", ".jinja", ".js", ".json", ".py", ".typed", ".yaml"}
 PACKAGED_FILES = ("config.json", "model.safetensors", "processor_config.json", "README.md")
 MODEL_FOLDER, PROTOCOL_FILE = "model", "protocol.yaml"
 _MODEL_SETTINGS = r"(processor_)?config\.json|(modeling|processing)_mmgait\.py|README\.md"
@@ -91,7 +91,8 @@ class Space:
 def _package_files() -> dict[str, Content]:
     """The installed package's source, without its weights, its caches or anything else that strayed into it."""
     named = {_in_space(path): path for path in PACKAGE.rglob("*") if path.suffix in SOURCE_SUFFIXES and path.is_file()}
-    return {name: path for name, path in named.items() if "/." not in name}
+    of_models = {folder / name for folder in PACKAGED_MODELS.values() for name in PACKAGED_FILES}
+    return {name: path for name, path in named.items() if "/." not in name and path not in of_models}
 
 
 def _in_space(path: Path) -> str:
