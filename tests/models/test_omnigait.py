@@ -104,7 +104,7 @@ def test_mistakes_are_named(model, options, message):
         ({"parts": 7}, "does not divide"),
         ({"channels": [8]}, "one stride for each stage"),
         ({"distance": "euc"}, "'euclidean' or 'cosine'"),
-        ({"format_version": 2}, "Upgrade mmgait-hf"),
+        ({"format_version": 99}, "Upgrade mmgait-hf"),
     ],
 )
 def test_bad_configs_are_refused(settings, message):

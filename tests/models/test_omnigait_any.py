@@ -32,6 +32,12 @@ def walks(model):
     return uneven_walks(model.config, LENGTHS)
 
 
+@pytest.fixture
+def long_walks(model):
+    """Long enough for a gallery."""
+    return walks_for(model.config, [8, 10, 9], stagger=2)
+
+
 def test_it_takes_every_stream_and_names_fusions_as_omnigait_does():
     config = OmniGaitAnyConfig()
     assert config.streams == list(STREAMS)
@@ -106,22 +112,22 @@ def test_a_model_of_one_stream_has_no_idle_weights(stream):
     assert all(weights.grad is not None for weights in model.parameters())
 
 
-def test_any_subset_queries_any_other_in_a_gallery(model, walks, tmp_path):
+def test_any_subset_queries_any_other_in_a_gallery(model, long_walks, tmp_path):
     gallery, enrolled = Gallery(model, model.config.make_processor()), "pose3d+depth"
     for row, name in enumerate("abc"):
-        gallery.enroll(name, outputs=enrolled, depth=walks["depth"][row], pose3d=walks["pose3d"][row])
+        gallery.enroll(name, outputs=enrolled, depth=long_walks["depth"][row], pose3d=long_walks["pose3d"][row])
     gallery.save(tmp_path / "gallery")
-    query = {name: walks[name][1] for name in ("lidar_pcd", "pose3d")}
+    query = {name: long_walks[name][1] for name in ("lidar_pcd", "pose3d")}
     answer = Gallery.load(tmp_path / "gallery", model).identify(**query)
-    rows = embed(model, walks, [enrolled, "lidar_pcd+pose3d"])
+    rows = embed(model, long_walks, [enrolled, "lidar_pcd+pose3d"])
     distances = 1 - torch.cosine_similarity(rows[enrolled][:, 0], rows["lidar_pcd+pose3d"][1])
     assert {found.name: found.distance for found in answer} == pytest.approx(
         dict(zip("abc", distances.tolist(), strict=True)), abs=1e-4
     )
 
 
-def test_a_gallery_enrols_every_stream_that_each_walk_has(model, walks):
-    gallery, (depth, pose) = Gallery(model, model.config.make_processor()), (walks["depth"], walks["pose3d"])
+def test_a_gallery_enrols_every_stream_that_each_walk_has(model, long_walks):
+    gallery, (depth, pose) = Gallery(model, model.config.make_processor()), (long_walks["depth"], long_walks["pose3d"])
     assert gallery.enroll("a", depth=[depth[0], None], pose3d=pose[:2]) == 3
     assert gallery.enroll("b", depth=[depth[1], None], pose3d=[None, pose[2]]) == 2
     assert gallery.people == {"a": {"depth": 1, "pose3d": 2}, "b": {"depth": 1, "pose3d": 1}}
@@ -139,9 +145,9 @@ def test_none_among_the_frames_of_a_walk_is_refused(model, walks, stream, order)
     assert not len(gallery)
 
 
-def test_a_stream_that_is_none_is_explained(model, walks):
+def test_a_stream_that_is_none_is_explained(model, long_walks):
     with pytest.raises(MMGaitError, match=r"depth: got no walks.*leave the stream out"):
-        Gallery(model, model.config.make_processor()).identify(pose3d=walks["pose3d"][0], depth=None)
+        Gallery(model, model.config.make_processor()).identify(pose3d=long_walks["pose3d"][0], depth=None)
 
 
 def test_any_subset_queries_any_other_in_an_evaluation(model, people):

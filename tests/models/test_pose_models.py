@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from mmgait_hf import MMGaitError
+from mmgait_hf import STREAMS, MMGaitError
 from mmgait_hf.files import read_yaml
 from mmgait_hf.interop.opengait.checkpoint import translate
 from mmgait_hf.interop.opengait.reference_config import ReferenceConfig
@@ -97,9 +97,14 @@ DEGENERATE = {
 
 @pytest.mark.parametrize("spoil", DEGENERATE.values(), ids=DEGENERATE)
 def test_degenerate_poses_stay_finite(model, spoil):
-    walks = {name: [spoil(walk) for walk in stream] for name, stream in walks_for(model.config, [6] * 4).items()}
-    assert all(rows.isfinite().all() for rows in embed(model, walks).values())
-    train_step(model, walks)
+    """Packed without the processor's checks, as training packs the walks of a dataset."""
+    ((name, walks),) = walks_for(model.config, [6] * 4).items()
+    packed = model.config.make_processor().pack(STREAMS[name], [spoil(walk).astype(np.float32) for walk in walks])
+    inputs = {name: packed.values, f"{name}_lengths": packed.lengths}
+    with torch.no_grad():
+        assert model(**inputs).embeddings[name].isfinite().all()
+    loss = model.train()(**inputs, labels=[0, 0, 1, 1]).loss
+    assert all(values.isfinite().all() for values in (loss, *torch.autograd.grad(loss, list(model.parameters()))))
 
 
 def test_training_takes_ragged_walks(model):
@@ -144,7 +149,8 @@ def translated(case, transform=None, **model_cfg):
 
 @pytest.mark.parametrize("case", ["gaitgraph", "gaitgraph2", "gaittr", "gpgait_pose3d", "gpgaitpp_pose2d"])
 def test_published_recipes_have_the_references_model(case):
-    assert load_recipe(case.replace("_", "-")).build_config().settings() == translated(case).settings()
+    published = load_recipe(case.replace("_", "-")).build_config().settings()
+    assert published == translated(case).settings() | {"keep_joint_order": True}
 
 
 def test_import_follows_opengaits_transforms():

@@ -355,6 +355,6 @@ def test_tuning_on_simulated_people_does_not_hide_the_real_ones(people, whole, t
     save_model(donor, tmp_path / "donor", "A test model.")
     train(small("steps=1"), people, tmp_path / "run", init_from=tmp_path / "donor")
     card = (tmp_path / "run" / "README.md").read_text()
-    assert "recorded data: a study" in card
-    assert "Real people may be in the data" in card
+    assert "recorded (a study), then simulated" in card
+    assert "Recordings of real people trained these weights" in card
     assert "no real p" not in card.lower()

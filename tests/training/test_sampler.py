@@ -18,10 +18,10 @@ WALKS = [Walk(str(person), "NM-01", str(view)) for person in range(5) for view i
 
 
 def numbered_frames(walk):
-    """Poses that spell out (person, view, frame). Person 4 has no 3D pose from view 0."""
-    poses = np.zeros((12, 17, 3), np.float32)
-    poses[:, 0] = [(int(walk.subject), int(walk.view), frame) for frame in range(12)]
-    return {"pose2d": poses} | ({} if walk == ("4", "NM-01", "0") else {"pose3d": poses})
+    """Noise whose first pixel spells out (person, view, frame). Person 4 has no infrared from view 0."""
+    frames = np.random.default_rng(0).integers(256, size=(12, 3, 64, 64), dtype=np.uint8)
+    frames[:, :, 0, 0] = [(int(walk.subject), int(walk.view), frame) for frame in range(12)]
+    return {"rgb": frames} | ({} if walk == ("4", "NM-01", "0") else {"ir": frames})
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +31,8 @@ def store(tmp_path_factory):
     return GaitStore(folder, "train")
 
 
-def spelled(samples, stream="pose2d"):
-    return np.array([sample.clips[stream][:, 0] for sample in samples]).astype(int)
+def spelled(samples, stream="rgb"):
+    return np.array([sample.clips[stream][:, :, 0, 0] for sample in samples]).astype(int)
 
 
 def test_p_people_with_k_walks_repeating_only_those_who_have_too_few(store):
@@ -55,8 +55,8 @@ def test_ranks_share_the_batch_of_one_process(store):
 @pytest.mark.parametrize("shared", [True, False])
 def test_streams_share_their_draws_or_not(store, shared):
     samples = BatchSampler(store, Sampling(people=4, walks=2, frames=5, shared_draws=shared), seed=0).draw(1)
-    assert np.array_equal(spelled(samples)[..., 2], spelled(samples, "pose3d")[..., 2]) == shared
-    assert (samples[0].rngs["pose2d"].random() == samples[0].rngs["pose3d"].random()) == shared
+    assert np.array_equal(spelled(samples)[..., 2], spelled(samples, "ir")[..., 2]) == shared
+    assert (samples[0].rngs["rgb"].random() == samples[0].rngs["ir"].random()) == shared
 
 
 @pytest.mark.parametrize(("policy", "summary"), [("drop", "14 walks of 5 people (1 dropped"), ("borrow", "15 walks")])
@@ -65,7 +65,7 @@ def test_walks_that_lack_a_stream(store, policy, summary):
     samples = sampler.draw(1)
     assert str(sampler).startswith(summary)
     assert ([4, 0] in spelled(samples)[:, 0, :2].tolist()) == (policy == "borrow")
-    assert np.array_equal(spelled(samples)[..., 0], spelled(samples, "pose3d")[..., 0])
+    assert np.array_equal(spelled(samples)[..., 0], spelled(samples, "ir")[..., 0])
 
 
 def test_a_masked_stream_is_marked_for_the_walk_that_lacks_it(store):
@@ -73,25 +73,25 @@ def test_a_masked_stream_is_marked_for_the_walk_that_lacks_it(store):
     samples = sampler.draw(1)
     lacking = (spelled(samples)[:, 0, :2] == [4, 0]).all(1)
     assert lacking.sum() == 1
-    assert [sample.masked for sample in samples] == [{"pose3d"} if lacks else set() for lacks in lacking]
+    assert [sample.masked for sample in samples] == [{"ir"} if lacks else set() for lacks in lacking]
     masks = Batches(sampler, GaitProcessor(streams=store.streams), Augmentations())[1].masks
-    assert {name: mask.tolist() for name, mask in masks.items()} == {"pose3d_mask": (~lacking).tolist()}
+    assert {name: mask.tolist() for name, mask in masks.items()} == {"ir_mask": (~lacking).tolist()}
     with pytest.raises(MMGaitError, match="gaitbase takes no masks"):
         load_recipe("gaitbase-tiny", ["batch.missing_streams=mask"])
 
 
 def test_a_stream_may_have_its_own_number_of_frames(store):
-    samples = BatchSampler(store, Sampling(people=2, frames=2, stream_frames={"pose3d": 7}), seed=0).draw(1)
-    assert (spelled(samples).shape[1], spelled(samples, "pose3d").shape[1]) == (2, 7)
+    samples = BatchSampler(store, Sampling(people=2, frames=2, stream_frames={"ir": 7}), seed=0).draw(1)
+    assert (spelled(samples).shape[1], spelled(samples, "ir").shape[1]) == (2, 7)
     with pytest.raises(MMGaitError, match="Did you mean 'pose3d'"):
         load_recipe("gaitbase-tiny", ["batch.stream_frames={pose3: 7}"])
 
 
 def test_reading_only_some_streams_does_not_change_their_clips(store):
     sampler = BatchSampler(store, Sampling(people=4, frames=5, shared_draws=False), seed=0)
-    some = sampler.draw(1, streams=["pose3d"])
-    assert list(some[0].clips) == ["pose3d"]
-    assert np.array_equal(spelled(some, "pose3d"), spelled(sampler.draw(1), "pose3d"))
+    some = sampler.draw(1, streams=["ir"])
+    assert list(some[0].clips) == ["ir"]
+    assert np.array_equal(spelled(some, "ir"), spelled(sampler.draw(1), "ir"))
 
 
 def test_too_few_people_is_an_error(store):
