@@ -19,7 +19,7 @@ class _ParquetFiles(datasets.ArrowBasedBuilder):
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator("train")]
 
-    def _generate_tables(self) -> Iterator[tuple[str, pa.Table]]:  # type: ignore[override]
+    def _generate_tables(self) -> Iterator[tuple[str, pa.Table]]:
         for file in self.files:
             with pa.OSFile(file) as source, pq.ParquetFile(source, page_checksum_verification=True) as parquet:
                 for group in range(parquet.num_row_groups):
