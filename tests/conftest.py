@@ -21,6 +21,22 @@ def people(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def pose_weights(pytestconfig):
+    """The real weights of the default network, fetched once into pytest's cache. This alone reaches the network."""
+    from huggingface_hub import constants
+
+    from mmgait_hf.sensors.pose_weights import load_weights
+
+    cache = pytestconfig.cache.mkdir("assets")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(constants, "HF_ASSETS_CACHE", str(cache))
+        with pytest.MonkeyPatch.context() as online:
+            online.setattr(constants, "HF_HUB_OFFLINE", False)
+            weights = load_weights()
+        yield weights
+
+
+@pytest.fixture(scope="session")
 def mmgait():
     """Run the command in a process of its own."""
 

@@ -65,7 +65,7 @@ def extract(
         tuple[int, int] | None, Option(metavar="W H", help="pose2d: the picture of which x and y are fractions.")
     ] = None,
     previews: Annotated[Path | None, Option(help="A folder for a picture of each walk.")] = None,
-    workers: Annotated[int | None, Option(min=1, help="Processes. [default: one a core, up to 4]")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Processes. [default: one a core]")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace what other files or options gave.")] = False,
 ) -> None:
     """Turn one sensor's raw recordings into streams, ready for `mmgait prepare`.

@@ -1,5 +1,6 @@
 """The thirteen streams of MMGait: the one table that everything else reads."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -29,6 +30,16 @@ class Walk(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(self)
+
+
+def pass_name(condition: str, number: int) -> str:
+    """The condition of one of a recording's several passes, such as ``NM-01-002``."""
+    return f"{condition}-{number:03d}"
+
+
+def without_pass(condition: str) -> str:
+    """The inverse of `pass_name`. Wherever users name a condition, they mean all its passes too."""
+    return re.sub(r"(?<=.)-\d{3,}$", "", condition)
 
 
 @dataclass(frozen=True)

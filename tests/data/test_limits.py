@@ -244,7 +244,7 @@ def video(path, width, height, frames, rate=10):
 def test_uploads_to_the_demo(tmp_path, make, message):
     make(upload := tmp_path / "clip.mov")
     with pytest.raises(MMGaitError, match=message):
-        capped(lambda: Visitor(None, None).receive(upload, "rgb", has_consent=True))
+        capped(lambda: Visitor(None, None).receive(upload, "Colour", has_consent=True))
     assert not upload.exists()
 
 

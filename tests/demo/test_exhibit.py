@@ -84,7 +84,7 @@ def test_a_pose_model_has_an_overview_and_explains_that_it_takes_no_video(tmp_pa
     exhibit = exhibit_of("gaitgraph2", people=2, views=2)
     assert render("summary", finished(exhibit)).count("<circle") == 2 * 4
     with pytest.raises(MMGaitError, match="cannot give pose2d"):
-        visitors.Visitors(exhibit).get("me").receive(Film.save(tmp_path / "clip.mp4", Film().frames(14)), "rgb", True)
+        visitors.Visitors(exhibit).get("me").receive(Film.save(tmp_path / "clip.mp4", Film().frames(14)), "Colour, by background subtraction", True)
 
 
 def test_every_stream_moves_and_odd_frames_are_drawn():
@@ -108,7 +108,7 @@ def test_refused_uploads_are_deleted_too(tmp_path, monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(MMGaitError, match=message):
             for name, limit in limits.items():
                 patch.setattr(visitors, name, limit)
-            visitor.receive(Film.save(clip, Film().frames(14)), "rgb", has_consent)
+            visitor.receive(Film.save(clip, Film().frames(14)), "Colour, by background subtraction", has_consent)
         assert not clip.exists()
     with pytest.raises(MMGaitError, match="Upload a clip first"):
         visitor.identify(0, "rgb_sils")

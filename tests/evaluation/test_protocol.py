@@ -34,3 +34,10 @@ def test_a_wrong_file_is_explained(tmp_path, text, message):
 def test_an_unknown_name_lists_the_built_in_protocols():
     with pytest.raises(MMGaitError, match=r"Did you mean 'casia-b'.*sustech1k.*YAML file"):
         load_protocol("casia_b")
+
+
+def test_a_condition_takes_its_passes_along_unless_they_are_named():
+    protocol = load_protocol({"gallery": "NM-01", "probes": {"NM": ["NM-02", "NM-01-003"]}})
+    conditions = {"NM-01", "NM-01-001", "NM-01-002", "NM-01-003", "NM-011", "NM-01-02", "NM-02-001"}
+    assert protocol.select(protocol.gallery, conditions) == {"NM-01", "NM-01-001", "NM-01-002"}
+    assert protocol.select(protocol.probes["NM"], conditions) == {"NM-01-003", "NM-02-001"}

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from typing import Any
 
 import cv2
@@ -29,15 +29,27 @@ class _Stopped(Exception):
     """Another shard failed, or the user interrupted."""
 
 
-def run_shards(task: Task, shards: Sequence[Shard], workers: int | None, walks_done: int) -> None:
-    """Run ``task`` on every shard. Workers are forked, so they start at once and share the task's memory."""
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_shards(
+    task: Task, shards: Sequence[Shard], workers: int | None, walks_done: int, may_thread: bool = False
+) -> None:
+    """Run ``task`` on every shard. Workers are forked, so they start at once and share the task's memory.
+
+    Where that is impossible there is one, unless the task ``may_thread``.
+    """
     # Windows has neither function. macOS, where a fork is not safe, lacks the second.
     can_fork = hasattr(os, "fork") and hasattr(os, "sched_getaffinity") and not multiprocessing.current_process().daemon
-    workers = min(workers or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS), len(shards)) if can_fork else 1
+    workers = min(workers or min(count_cores(), MAX_DEFAULT_WORKERS), len(shards)) if can_fork or may_thread else 1
     total = walks_done + sum(len(shard.walks) for shard in shards)
     with tqdm(desc="Writing", total=total, initial=walks_done, unit="walk", leave=False, disable=None) as bar:
-        if workers > 1:
+        if workers > 1 and can_fork:
             _run_forked(task, shards, workers, lambda done: bar.update(walks_done + done - bar.n))
+        elif workers > 1:
+            with ThreadPoolExecutor(workers) as pool:  # after a failure, `map` cancels the shards that are waiting
+                list(pool.map(lambda shard: task(shard, bar.update), shards))
         else:
             for shard in shards:
                 task(shard, bar.update)

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from mmgait_hf.demo.views import explaining, render
-from mmgait_hf.demo.visitors import FILMING_ADVICE, MAX_MEGABYTES, MAX_NAME_LENGTH, MAX_SECONDS, Visitors
+from mmgait_hf.demo.visitors import CAMERAS, FILMING_ADVICE, MAX_MEGABYTES, MAX_NAME_LENGTH, MAX_SECONDS, Visitors
 from mmgait_hf.demo.widgets import choice, panel, titled
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.footage import VIDEO_SUFFIXES
@@ -20,7 +20,7 @@ def clips_tab(page: gr.Blocks, visitors: Visitors, uploads: Path) -> None:
     with gr.Row():
         with gr.Column(scale=2):
             consent = gr.Checkbox(label=CONSENT)
-            sensor = gr.Radio([("Colour", "rgb"), ("Infrared", "ir")], value="rgb", label="Camera")
+            sensor = gr.Radio(list(CAMERAS), value="Colour", label="Camera")
             upload = gr.File(
                 label="Video", file_types=list(VIDEO_SUFFIXES), interactive=False, height=170, elem_id="upload"
             )

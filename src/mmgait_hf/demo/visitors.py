@@ -8,7 +8,7 @@ from threading import Lock
 from mmgait_hf.demo.exhibit import Exhibit
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction import Clip, extract_clip
-from mmgait_hf.extraction.cameras import Camera
+from mmgait_hf.extraction.finders import BackgroundFinder, NetworkFinder
 from mmgait_hf.modalities import Recording, streams_of
 from mmgait_hf.retrieval.answer import Identification
 from mmgait_hf.retrieval.gallery import Gallery
@@ -23,9 +23,14 @@ MAX_ENTRIES = 50
 MAX_NAME_LENGTH = 60
 MAX_VISITORS = 50
 FILMING_ADVICE = (
-    "Keep the camera still, and film a person from head to foot, at least a tenth of the frame's height, "
-    "who walks across the scene for two seconds or more."
+    "Film a person from head to foot, at least a tenth of the frame's height, who walks for two seconds or more. "
+    "For background subtraction, keep the camera still."
 )
+CAMERAS = {
+    "Colour": {"sensor": "rgb"},
+    "Colour, by background subtraction": {"sensor": "rgb", "method": "background"},
+    "Infrared, by background subtraction": {"sensor": "ir"},
+}
 
 
 @dataclass
@@ -36,21 +41,21 @@ class Visitor:
     left_out: dict[str, str] = field(default_factory=dict)
     """The clip's streams that are not drawn as the model knows them, each with the reason."""
 
-    def receive(self, upload: Path, sensor: str, has_consent: bool) -> list[str]:
-        """Keep an upload's longest tracks, and return the outputs that they give. The file is always deleted."""
+    def receive(self, upload: Path, camera: str, has_consent: bool) -> list[str]:
+        """Keep an upload's best tracks, and return the outputs that they give. The file is always deleted."""
         self.clip = None
         try:
             if not has_consent:
                 raise MMGaitError("Confirm first that everybody in the clip has agreed.")
-            clip = extract_clip(
-                upload, sensor, max_seconds=MAX_SECONDS, max_megabytes=MAX_MEGABYTES, max_megapixels=MAX_MEGAPIXELS
-            )
+            limits = {"max_seconds": MAX_SECONDS, "max_megabytes": MAX_MEGABYTES, "max_megapixels": MAX_MEGAPIXELS}
+            clip = extract_clip(upload, **CAMERAS[camera], **limits)
         except MMGaitError as error:
             # The library's advice is about options that this page does not have.
-            raise MMGaitError(str(error).replace(Camera.advice, FILMING_ADVICE)) from error
+            problem = str(error).replace(NetworkFinder.advice, FILMING_ADVICE)
+            raise MMGaitError(problem.replace(BackgroundFinder.advice, FILMING_ADVICE)) from error
         finally:
             upload.unlink(missing_ok=True)
-        tracks = sorted(clip.tracks, key=lambda track: -track.num_frames)[:MAX_TRACKS]
+        tracks = clip.tracks[:MAX_TRACKS]
         self.left_out = self.gallery.processor.foreign_drawings(tracks[0].streams)
         outputs = self.exhibit.usable_outputs(tracks[0].streams, self.left_out, "This clip")
         self.clip = Clip(tracks, clip.notes)

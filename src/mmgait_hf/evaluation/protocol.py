@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from mmgait_hf.errors import MMGaitError, invalid_settings, unknown_name
 from mmgait_hf.files import read_yaml
+from mmgait_hf.modalities import without_pass
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("protocols").glob("*.yaml"))}
 
@@ -32,9 +33,13 @@ class Protocol(BaseModel):
     """With ``all``, every walk of every other person joins each search, whatever its view and condition."""
 
     def select(self, labels: Iterable[str], conditions: set[str]) -> set[str]:
-        """Those of the data's ``conditions`` that one of ``labels`` names."""
+        """Those of the data's ``conditions`` that one of ``labels`` names.
+
+        A label takes its numbered passes along, except those that the protocol names by themselves.
+        """
         if self.match == "exact":
-            return conditions.intersection(labels)
+            labels, named = set(labels), set(self.gallery).union(*self.probes.values())
+            return (conditions & labels) | {each for each in conditions - named if without_pass(each) in labels}
         return {condition for label in labels for condition in conditions if label in condition}
 
     def counts(self, probe_view: str, gallery_view: str) -> bool:

@@ -14,7 +14,7 @@ from mmgait_hf.extraction.finders import BackgroundFinder, Detection, Finder, Ne
 from mmgait_hf.extraction.footage import Footage, Pixels, footage_role
 from mmgait_hf.extraction.options import CameraOptions, ColourOptions
 from mmgait_hf.extraction.sources import Role, Source
-from mmgait_hf.extraction.take import Take, Track
+from mmgait_hf.extraction.take import Take, Track, describe_span
 from mmgait_hf.modalities import FRAME_RATE
 from mmgait_hf.sensors.align import Box, crop_person
 from mmgait_hf.sensors.events import EventCamera, crop_events
@@ -91,7 +91,7 @@ class Camera(Take[CameraOptionsT]):
         qualities = trail.stack("quality")
         if (quality := round(float(qualities.mean()), 2)) < WHOLE_TRACK:
             start, end = (tick / FRAME_RATE - self.source.start for tick in (trail.ticks[0], trail.ticks[-1] + 1))
-            self._fragments.append(f"{start:.1f} to {end:.1f} s, quality {quality:.2f}")
+            self._fragments.append(describe_span(start, end, quality))
             self.left_out[FRAGMENTS] += 1
             return iter(())
         is_whole = qualities >= WHOLE_FRAME

@@ -18,7 +18,7 @@ from mmgait_hf.extraction.options import Options
 from mmgait_hf.extraction.poses import Poses2d, Poses3d
 from mmgait_hf.extraction.rangers import Lidar, Radar
 from mmgait_hf.extraction.sources import only_source
-from mmgait_hf.extraction.take import Take, Track
+from mmgait_hf.extraction.take import Take, Track, describe_span
 from mmgait_hf.sensors.extras import SetupError
 
 SENSORS: dict[str, type[Take]] = {
@@ -34,13 +34,18 @@ SENSORS: dict[str, type[Take]] = {
 
 @dataclass(frozen=True)
 class Clip:
-    """Everybody who walks in one recording, in order of appearance, and what was left out."""
+    """Everybody who walks in one recording, and what was left out.
+
+    The track with the most good frames comes first. People are numbered in order of appearance.
+    """
 
     tracks: list[Track]
     notes: list[Note]
 
     def __str__(self) -> str:
-        lines = [f"Person {t.person}: {t.start:.1f} to {t.end:.1f} s, {t.num_frames} frames" for t in self.tracks]
+        lines = [
+            f"Person {t.person}: {describe_span(t.start, t.end, t.quality)}, {t.num_frames} frames" for t in self.tracks
+        ]
         return "\n".join([*lines, *describe(self.notes)])
 
 
@@ -59,6 +64,7 @@ def extract_clip(path: str | Path, sensor: str = "rgb", **options: Any) -> Clip:
         if not tracks:
             raise take.nobody()
     numbers = {person: number for number, person in enumerate(dict.fromkeys(track.person for track in tracks), 1)}
+    tracks.sort(key=lambda track: -track.evidence)
     return Clip([replace(track, person=numbers[track.person]) for track in tracks], take.notes())
 
 

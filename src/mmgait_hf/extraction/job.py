@@ -14,7 +14,7 @@ from mmgait_hf.data.pickles import load_pickle
 from mmgait_hf.data.shards import Shard
 from mmgait_hf.data.summary import EXAMPLES, Note, describe, printable
 from mmgait_hf.data.tree import UNSTATED
-from mmgait_hf.data.workers import run_shards
+from mmgait_hf.data.workers import count_cores, run_shards
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.clip import blaming, choose_sensor
 from mmgait_hf.extraction.depth import find_depth
@@ -32,7 +32,7 @@ from mmgait_hf.extraction.reruns import EarlierRuns, leftovers
 from mmgait_hf.extraction.schedule import Schedule
 from mmgait_hf.extraction.shelf import FORMAT_VERSION, Entry, Receipt, Shelf, name_tracks
 from mmgait_hf.extraction.sources import Source, find_sources, name_walks
-from mmgait_hf.extraction.take import Take
+from mmgait_hf.extraction.take import Take, describe_span
 from mmgait_hf.files import needing_room, write_unless_taken
 from mmgait_hf.modalities import Walk
 from mmgait_hf.sensors.extras import SetupError
@@ -55,7 +55,7 @@ class Extraction:
         people = len({entry.walk.subject for entry in self.entries})
         content = f"{len(self.entries):,} walks of {people:,} subjects from {self.recordings:,} recordings"
         lines = [f"{self.folder} holds {content}:"]
-        lines += [f"  {e.walk}: {e.start:.1f} to {e.end:.1f} s" for e in self.entries[:_LISTED_WALKS]]
+        lines += [f"  {e.walk}: {describe_span(e.start, e.end, e.quality)}" for e in self.entries[:_LISTED_WALKS]]
         if len(self.entries) > _LISTED_WALKS:
             lines.append(f"  and {len(self.entries) - _LISTED_WALKS:,} more")
         lines.append(f"Frames: {', '.join(f'{count:,} {name}' for name, count in frames.items())}")
@@ -100,13 +100,13 @@ def extract(
         named = list(name_walks(sources, pattern, notes).items())
 
     uses_models = any(options.get(name) for name in ("detector", "segmenter", "pose"))  # CUDA cannot be forked
-    workers = 1 if uses_models else workers
+    workers = 1 if uses_models else workers or count_cores()
     with needing_room(folder, "Finished recordings are kept"), TemporaryDirectory() as scratch:
         job = _Job(sensor, kind, settings, schedule, folder, one_person, overwrite, Path(scratch))
         with Shelf.lock(folder):
             tasks = job.plan(named, notes)
         shards = [Shard(sensor, number, [task.walk]) for number, task in enumerate(tasks)]
-        run_shards(lambda shard, advance: job.run(tasks[shard.number], advance), shards, workers, 0)
+        run_shards(lambda shard, advance: job.run(tasks[shard.number], advance), shards, workers, 0, may_thread=True)
         receipts = job.finish([each for _, each in named], sources, notes)
 
     entries = [entry for receipt in receipts for entry in receipt.entries]

@@ -16,7 +16,7 @@ from mmgait_hf.data.tree import UNSTATED
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.take import Track
 from mmgait_hf.files import write_text
-from mmgait_hf.modalities import STREAMS, Walk
+from mmgait_hf.modalities import STREAMS, Walk, pass_name
 
 FORMAT_VERSION = 2
 _BOOKS = ".extract"
@@ -34,6 +34,7 @@ class Entry(BaseModel):
     frames: dict[str, int]
     view: str | None
     evidence: float
+    quality: float | None = None
     digests: list[str] = []
     """Of its files, by which they are found if the user renames their folder."""
 
@@ -129,7 +130,7 @@ class Shelf:
             (path := folder / f"{STREAMS[name].release_name}.pkl").write_bytes(pickle.dumps(recording, protocol=4))
             digests.append(file_digest(path))
         frames = {name: len(recording) for name, recording in track.streams.items()}
-        details = {name: getattr(track, name) for name in ("person", "start", "end", "view", "evidence")}
+        details = {name: getattr(track, name) for name in ("person", "start", "end", "view", "evidence", "quality")}
         return Entry(walk=walk, number=number, frames=frames, digests=digests, **details)
 
     def publish(self, receipt: Receipt, overwrite: bool, owners: Mapping[Path, Sequence[str]]) -> None:
@@ -210,9 +211,8 @@ def name_tracks(entries: Sequence[Entry], one_person: bool, notes: list[Note]) -
     for person, passes in enumerate(people.values(), 1):
         for number, entry in enumerate(passes, 1):
             subject = f"{stem}-track{person:02d}" if len(people) > 1 else walk.subject
-            condition = (
-                f"{walk.condition}-{number:03d}".removeprefix(f"{UNSTATED}-") if len(passes) > 1 else walk.condition
-            )
+            numbered = pass_name(walk.condition, number).removeprefix(f"{UNSTATED}-")
+            condition = numbered if len(passes) > 1 else walk.condition
             view = entry.view if entry.view and walk.view == UNSTATED else walk.view
             named.append(entry.model_copy(update={"walk": Walk(subject, condition, view)}))
     return named

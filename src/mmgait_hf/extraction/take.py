@@ -158,6 +158,10 @@ class Take(ABC, Generic[OptionsT]):
         return MMGaitError(f"{found} {self.advice}".rstrip() + assumed)
 
 
+def describe_span(start: float, end: float, quality: float | None) -> str:
+    return f"{start:.1f} to {end:.1f} s" + ("" if quality is None else f", quality {quality:.2f}")
+
+
 def _stack(name: str, frames: list[np.ndarray]) -> Recording:
     if STREAMS[name].kind == "cloud":
         return frames

@@ -19,7 +19,7 @@ from mmgait_hf.errors import MMGaitError
 from mmgait_hf.evaluation.embedding import embed_walks, join, model_embedder
 from mmgait_hf.evaluation.trials import listing
 from mmgait_hf.extraction.clip import blaming
-from mmgait_hf.modalities import Walk, streams_of
+from mmgait_hf.modalities import Walk, streams_of, without_pass
 from mmgait_hf.models.identity import model_digest
 from mmgait_hf.models.modeling import GaitModel
 from mmgait_hf.processing.processor import GaitProcessor
@@ -94,12 +94,12 @@ def embed_dataset(
         logger.warning("%s", doubt)
     walks = store.walks
     for field, labels in (("subject", set(subjects)), ("condition", set(conditions))):
-        present = {getattr(walk, field) for walk in walks}
+        present = set().union(*(_labels(walk, field) for walk in walks))
         if absent := labels - present:
             raise MMGaitError(
                 printable(f"The {split} split of {data} has no {field} {listing(absent)}. It has: {listing(present)}.")
             )
-        walks = [walk for walk in walks if not labels or getattr(walk, field) in labels]
+        walks = [walk for walk in walks if not labels or labels & _labels(walk, field)]
     walks = narrow(store, walks) if narrow else walks
     wanted = {
         output: np.array([all(store.has(name, walk) for name in streams_of(output)) for walk in walks], bool)
@@ -130,6 +130,10 @@ def _leave_out_unusable(store: GaitStore, walks: Sequence[Walk], wanted: dict[st
             logger.warning(
                 "%s", printable(f"Left out {len(unusable):,} {output} {UNUSABLE} ({rule}): {listing(unusable, 100)}.")
             )
+
+
+def _labels(walk: Walk, field: str) -> set[str]:
+    return {walk.subject} if field == "subject" else {walk.condition, without_pass(walk.condition)}
 
 
 def save_embeddings(

@@ -4,7 +4,7 @@ The detector proposes a square around a person. In such a square, the other netw
 """
 
 from collections.abc import Mapping
-from threading import Lock
+from threading import local
 from typing import NamedTuple
 
 import cv2
@@ -99,21 +99,20 @@ class BlazePose:
         return Estimate(float(presence[0]), landmarks[joints], world[joints], logits, square, fitted)
 
 
-class _Network:
-    """On one thread: recordings run side by side in forked workers, which a thread pool would not survive."""
+class _Network(local):
+    """Each thread gets an interpreter of its own. It has no thread pool, which would not survive a fork."""
 
     def __init__(self, model: bytes) -> None:
         interpreter = require("ai_edge_litert.interpreter", "video").Interpreter
-        self._interpreter, self._lock = interpreter(model_content=model, num_threads=1), Lock()
+        self._interpreter = interpreter(model_content=model, num_threads=1)
         self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        with self._lock:
-            self._interpreter.set_tensor(self._input, pixels[None])
-            self._interpreter.invoke()
-            return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+        self._interpreter.set_tensor(self._input, pixels[None])
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
 
 
 def _cut(frame: np.ndarray, square: Square, side: int) -> np.ndarray:
