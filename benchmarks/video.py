@@ -52,8 +52,8 @@ def moving(videos: list[Path], sheet: Path | None = None) -> None:
 
 
 @app.command()
-def joints(video: Path, openpose: Path) -> None:
-    """Compare the 2D joints with OpenPose's files for the same video, and measure the 3D bones."""
+def joints(video: Path, openpose: Path, first: int = 0) -> None:
+    """Compare the 2D joints with OpenPose's files for the same video, from the frame --first on, and measure the 3D bones."""
     from mmgait_hf.extraction import finders
 
     files, ours, theirs, raw = sorted(openpose.glob("*.json")), [], [], []
@@ -62,7 +62,8 @@ def joints(video: Path, openpose: Path) -> None:
     def watched(finder: finders.NetworkFinder, trail: finders.Trail) -> None:
         refine(finder, trail)
         for tick, frame in zip(trail.ticks, trail.frames, strict=True):
-            people = json.loads(files[round(tick * _rate(video) / 10)].read_bytes())["people"]
+            number = round(tick * _rate(video) / 10)
+            people = json.loads(files[number].read_bytes())["people"] if number >= first else []
             poses = np.reshape([person["pose_keypoints_2d"] for person in people], (-1, 25, 3))
             if len(poses):
                 ours.append(frame["pose2d"])
@@ -71,9 +72,9 @@ def joints(video: Path, openpose: Path) -> None:
     # A track does not keep each frame's time, nor the bones as the network gave them.
     finders.NetworkFinder.refine, finders.fix_bone_lengths = watched, lambda poses: raw.append(poses) or fix(poses)
     extract_clip(video)
-    first, second = np.array(ours)[:, 5:], np.array(theirs)[:, 5:]
+    found, expected = np.array(ours)[:, 5:], np.array(theirs)[:, 5:]
     heights = np.ptp(np.array(ours)[..., 1], axis=1)[:, None]
-    errors = np.where(second[..., 2] > 0.3, np.linalg.norm((first - second)[..., :2], axis=-1) / heights, np.nan)
+    errors = np.where(expected[..., 2] > 0.3, np.linalg.norm((found - expected)[..., :2], axis=-1) / heights, np.nan)
     print(f"{len(errors)} frames. Distance as a share of the pose's height: median {np.nanmedian(errors):.1%}")
     print(f"Within 5%: {(errors < 0.05).sum() / np.isfinite(errors).sum():.1%}")
     for name, error in zip(SKELETONS["coco17"].joints[5:], np.nanmedian(errors, 0), strict=True):
@@ -92,7 +93,7 @@ def enlarge(video: Path, output: Path, share: float = 1.0, seconds: int = 20) ->
     width = min(round(height * small[0].shape[1] / small[0].shape[0]), FULL_HD[0])
     left, top = (FULL_HD[0] - width) * 2 // 3, (FULL_HD[1] - height) * 2 // 3
     noises = [rng.normal(0, 3, (*FULL_HD[::-1], 3)).astype(np.int16) for _ in range(7)]
-    scene = cv2.GaussianBlur(cv2.resize(small[0], FULL_HD), (0, 0), 3)
+    scene = cv2.resize(np.median(small[::5], axis=0).astype(np.uint8), FULL_HD)
 
     def frames() -> Iterator[np.ndarray]:
         for index in range(30 * seconds):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+import painted_people
 from demo.screenshot import CHROMIUM, choose, chromium, open_tab, visit
 from extraction.conftest import Film
 from mmgait_hf.demo.exhibit import Exhibit
@@ -45,9 +46,10 @@ def page(open_page):
     assert page.faults == []
 
 
-def upload(page, clip):
+def upload(page, clip, camera="Colour, by background subtraction"):
     open_tab(page, "Own clips")
     page.get_by_label("has agreed").check()
+    page.get_by_label(camera, exact=True).check()
     page.locator("#upload input[type=file]").set_input_files(clip)
 
 
@@ -87,7 +89,13 @@ def test_a_clip_with_nobody_in_it_is_explained(page, tmp_path):
     upload(page, Film.save(tmp_path / "empty.mp4", Film().frames(14, people=())))
     alert = page.locator("#extracted").get_by_role("alert")
     expect(alert).to_be_visible()
-    expect(alert).to_have_text(re.compile(r"Nobody was found walking[^-]*Keep the camera still[^-]*$"))
+    expect(alert).to_have_text(re.compile(r"Nobody was found walking[^-]*keep the camera still[^-]*$"))
+
+
+def test_a_clip_gives_whole_people_by_default(page, tmp_path, pose_weights):
+    upload(page, Film.encode(tmp_path / "walk.mkv", painted_people.film([painted_people.Walker()], 14)), "Colour")
+    expect(page.locator("#extracted")).to_contain_text("Track 1: 0.0 to 1.4 s, quality")
+    expect(page.locator("#extracted img")).to_have_count(5)
 
 
 def test_own_clips_are_private_and_leave_nothing(page, open_page, tmp_path):

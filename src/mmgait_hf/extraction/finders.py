@@ -15,6 +15,7 @@ from mmgait_hf.data.listing import disk_file
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.footage import Footage, Pixels
 from mmgait_hf.extraction.options import CameraOptions
+from mmgait_hf.extraction.prefetch import prefetch
 from mmgait_hf.extraction.take import CUT_FRAMES
 from mmgait_hf.sensors.align import Box, align_figure
 from mmgait_hf.sensors.background import Background, Figure, clean, find_figures
@@ -86,7 +87,7 @@ class NetworkFinder(Finder):
         frames = iter(frames)
         if (first := next(frames, None)) is None:  # a file that cannot be read is refused before any download
             return
-        for scene in find_people(load_network(_blazepose, self._weights), chain([first], frames)):
+        for scene in prefetch(find_people(load_network(_blazepose, self._weights), prefetch(chain([first], frames)))):
             yield scene.tick, scene.frame, [self._detection(scene, body) for body in scene.people]
 
     def is_walking(self, trail: Trail) -> np.ndarray:
@@ -196,7 +197,7 @@ def readable(frames: Iterable[tuple[int, Pixels]], left_out: Counter[str]) -> It
         except MMGaitError:
             left_out["unreadable images"] += 1
             continue
-        if frame[::4, ::4].max() > frame[::4, ::4].min():
+        if np.ptp(frame[::4]):
             yield tick, frame
         else:
             left_out["blank frames"] += 1

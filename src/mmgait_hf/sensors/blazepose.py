@@ -4,8 +4,8 @@ The detector proposes a square around a person. In such a square, the other netw
 """
 
 from collections.abc import Mapping
-from threading import local
-from typing import NamedTuple
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -99,20 +99,23 @@ class BlazePose:
         return Estimate(float(presence[0]), landmarks[joints], world[joints], logits, square, fitted)
 
 
-class _Network(local):
-    """Each thread gets an interpreter of its own. It has no thread pool, which would not survive a fork."""
+class _Network:
+    """Each call borrows an interpreter, so threads do not wait. It has no thread pool, which a fork would break."""
 
     def __init__(self, model: bytes) -> None:
-        interpreter = require("ai_edge_litert.interpreter", "video").Interpreter
-        self._interpreter = interpreter(model_content=model, num_threads=1)
-        self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._model, self._idle = model, SimpleQueue[Any]()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        self._interpreter.set_tensor(self._input, pixels[None])
-        self._interpreter.invoke()
-        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+        try:
+            interpreter = self._idle.get_nowait()
+        except Empty:
+            interpreter = require("ai_edge_litert.interpreter", "video").Interpreter(None, self._model, num_threads=1)
+            interpreter.allocate_tensors()
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], pixels[None])
+        interpreter.invoke()
+        outputs = [interpreter.get_tensor(output["index"])[0] for output in interpreter.get_output_details()]
+        self._idle.put(interpreter)
+        return outputs
 
 
 def _cut(frame: np.ndarray, square: Square, side: int) -> np.ndarray:

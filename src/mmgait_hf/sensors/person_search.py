@@ -50,9 +50,9 @@ def find_people(network: BlazePose, frames: Iterable[tuple[int, np.ndarray]]) ->
         followers = [follower for follower in followers if follower.follow(network, scene)]
         motion.explain(person.box for person in scene.people)
         windows.note(motion)
-        # While somebody is followed, the two searches take turns.
-        movers = motion.propose() if index % 2 or not scene.people else []
-        window = None if index % 2 and scene.people else windows.choose()
+        # While somebody is followed, each search has every third frame.
+        window = windows.choose() if index % 3 == 0 or not scene.people else None
+        movers = motion.propose() if index % 3 == 1 or not scene.people else []
         for newcomer in _newcomers(network, scene, movers, window):
             backwards = _Follower(scene, newcomer)
             for earlier in reversed(recent):

@@ -9,6 +9,7 @@ from mmgait_hf.sensors.align import Box
 from mmgait_hf.sensors.blazepose import Square
 
 _THUMBNAIL = 320
+_GRID, _FEWEST_POINTS = 12, 12
 _CHANGE = 12
 """Grey levels."""
 _SMALLEST_MOVER = 0.05
@@ -23,30 +24,35 @@ class Motion:
     def __init__(self, frame: np.ndarray) -> None:
         self._scale = min(_THUMBNAIL / max(frame.shape), 1)
         self._size = max(round(frame.shape[1] * self._scale), 8), max(round(len(frame) * self._scale), 8)
-        self._taper = cv2.createHanningWindow(self._size, cv2.CV_32F)
+        columns, rows = (np.linspace(0, side, _GRID + 2)[1:-1] for side in self._size)
+        self._grid = np.stack(np.meshgrid(columns, rows), -1).reshape(-1, 2).astype(np.float32)
         self._thumbnail, self._offset, self._turn = self._shrink(frame), np.zeros(2), 0
+        self._is_free = np.ones(self._size[::-1], bool)
 
     def see(self, frame: np.ndarray) -> np.ndarray:
         """Take the next frame, and return how far the background has moved since the first."""
         before, self._thumbnail = self._thumbnail, self._shrink(frame)
-        found, agreement = cv2.phaseCorrelate(before.copy(), self._thumbnail.copy(), self._taper)
-        shift = np.array(found) if agreement > 0.1 else np.zeros(2)
-        moved = cv2.warpAffine(before, np.column_stack([np.eye(2), shift]), self._size, borderMode=cv2.BORDER_REPLICATE)
+        camera = self._camera_motion(before)
+        moved = cv2.warpAffine(before, camera, self._size, borderMode=cv2.BORDER_REPLICATE)
         # An edge that has only slipped by a pixel stays within its neighbours' range.
         low, high = (operation(moved, np.ones((3, 3), np.uint8)) for operation in (cv2.erode, cv2.dilate))
-        self._changed = np.maximum(low - self._thumbnail, self._thumbnail - high) > _CHANGE
-        self._offset = self._offset + shift / self._scale
+        self._changed = np.maximum(cv2.subtract(low, self._thumbnail), cv2.subtract(self._thumbnail, high)) > _CHANGE
+        centre = np.divide(self._size, 2)
+        self._offset = self._offset + (camera @ (*centre, 1) - centre) / self._scale
         return self._offset
 
     def explain(self, people: Iterable[Box]) -> None:
-        """Forget the changes that these people made."""
+        """Forget the changes that these people made, and do not take them for the background."""
+        self._is_free[:] = True
         for box in people:
             margin = np.array([box.height / 6, box.height / 12])
-            self._part(box[:2] - margin, np.add(box[:2], box[2:]) + margin)[:] = False
+            self._is_free[self._part(box[:2] - margin, np.add(box[:2], box[2:]) + margin)] = False
+        self._changed &= self._is_free
 
     def share(self, square: Square) -> float:
         """Of the square that has changed."""
-        return float(self._part(square.corner, square.corner + square.side).sum() / (square.side * self._scale) ** 2)
+        changed = self._changed[self._part(square.corner, square.corner + square.side)]
+        return float(changed.sum() / (square.side * self._scale) ** 2)
 
     def propose(self) -> list[Square]:
         """A square around one of the largest upright things that move. They take turns."""
@@ -63,13 +69,26 @@ class Motion:
         left, top, width, height, _ = (side / self._scale for side in movers[self._turn % len(movers)])
         return [Square(left + width / 2, top + height / 2, 1.7 * height)]
 
-    def _part(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    def _camera_motion(self, before: np.ndarray) -> np.ndarray:
+        """The turn, zoom and shift on which most points of a grid agree. A bare scene is taken to be still."""
+        points = self._grid[self._is_free[tuple(self._grid[:, ::-1].astype(int).T)]]
+        if len(points) >= _FEWEST_POINTS:
+            found, status, _ = cv2.calcOpticalFlowPyrLK(
+                before, self._thumbnail, points, points.copy(), winSize=(15, 15)
+            )
+            if (is_found := status[:, 0] > 0).sum() >= _FEWEST_POINTS:
+                camera, agrees = cv2.estimateAffinePartial2D(points[is_found], found[is_found], ransacReprojThreshold=1)
+                if camera is not None and agrees.sum() >= _FEWEST_POINTS:
+                    return camera
+        return np.eye(2, 3)
+
+    def _part(self, low: np.ndarray, high: np.ndarray) -> tuple[slice, slice]:
         (left, top), (right, bottom) = np.rint(np.array([low, high]) * self._scale).clip(0).astype(int)
-        return self._changed[top:bottom, left:right]
+        return slice(top, bottom), slice(left, right)
 
     def _shrink(self, frame: np.ndarray) -> np.ndarray:
         fine = cv2.resize(frame, (2 * self._size[0], 2 * self._size[1]), interpolation=cv2.INTER_LINEAR)
-        return cv2.resize(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), self._size, interpolation=cv2.INTER_AREA).astype("f4")
+        return cv2.resize(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), self._size, interpolation=cv2.INTER_AREA)
 
 
 class Windows:
