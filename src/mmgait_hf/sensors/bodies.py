@@ -112,10 +112,9 @@ def read_body(estimate: Estimate, frame: np.ndarray) -> Body | None:
 
 
 def clothes_colours(body: Body, frame: np.ndarray) -> np.ndarray:
-    """The median colours of the trunk and of the thighs, which tell one person from the next."""
-    points, parts = body.estimate.landmarks[:, :2], ([(11, 24), (12, 23)], _PARTS[1])
-    places = (_along(points, np.array(part)).clip(0, np.array(frame.shape[1::-1]) - 1) for part in parts)
-    return np.array([np.median(frame[place[:, 1], place[:, 0]], axis=0) for place in places])
+    """The mean colours of the trunk and of the legs, which tell one person from the next."""
+    pixels, mask = (cv2.resize(each, (32, 64)) for each in (body.box.cut(frame), body.figure))
+    return np.array([cv2.mean(pixels[rows], mask[rows] // 255)[:3] for rows in (slice(10, 32), slice(32, 58))])
 
 
 def _uprightness(points: np.ndarray, mask: np.ndarray) -> float:

@@ -98,6 +98,7 @@ def follow(steps: Iterable[tuple[int, Sequence[Sighting]]], left_out: Counter[st
             matches[people[-1]] = sighting
         for person, sighting in matches.items():
             person.see(tick, sighting)
+            person.has_had_company |= len(matches) > 1
             if len(person.trail.ticks) == LONGEST_TRAIL:
                 yield person.trail
                 person.trail = Trail(person.trail.person)
@@ -109,6 +110,8 @@ class _Person:
 
     def __init__(self, trail: Trail, tick: int, box: np.ndarray) -> None:
         self.trail, self.sightings = trail, 0
+        self.has_had_company = False
+        """Two tracks that were never seen at once may be one person's, and so cannot hide each other."""
         self._tick, self._box, self._velocity = tick, box, np.zeros(4)
         self._colours: np.ndarray | None = None
 
@@ -160,8 +163,10 @@ def _match(
 def _holds_several(sighting: Sighting, sightings: Sequence[Sighting], people: list[_Person], tick: int) -> bool:
     """Whether two people of about its height should be in the box. Its figure is then a blend of both."""
     box = sighting.box
-    if sighting.colours is not None and sum(_shared_area(other.box, box) > 0 for other in sightings) > 1:
-        return False  # the other has been found too
+    if sighting.colours is not None:
+        if sum(_shared_area(other.box, box) > 0 for other in sightings) > 1:
+            return False  # the other has been found too
+        people = [person for person in people if person.has_had_company]
     expected = np.reshape([person.expected(tick) for person in people if person.sightings >= _SETTLED], (-1, 4))
     is_tall = expected[:, 3] - expected[:, 1] > 0.6 * (box[3] - box[1])
     return bool((is_tall & (_shared_area(expected, box) > _MERGED_SHARE * _area(expected))).sum() > 1)
