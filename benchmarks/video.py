@@ -30,9 +30,7 @@ def crossings(folder: Path, method: str = "network", sheet: Path | None = None) 
     walks = [track for tracks in found for track in tracks]
     posed = sum(any({"pose2d", "pose3d"} <= track.streams.keys() for track in tracks) for tracks in found)
     print(f"{len(videos)} videos: {sum(map(bool, found))} give a walk, {posed} with both poses; {len(walks)} walks")
-    print(
-        f"Median: {np.median([t.num_frames for t in walks]):.0f} frames, quality {np.median([t.quality for t in walks])}"
-    )
+    print(f"Median: {np.median([t.num_frames for t in walks])} frames, quality {np.median([t.quality for t in walks])}")
     if sheet:
         cv2.imwrite(str(sheet), _sheet(walks))
 
@@ -53,7 +51,7 @@ def moving(videos: list[Path], sheet: Path | None = None) -> None:
 
 @app.command()
 def joints(video: Path, openpose: Path, first: int = 0) -> None:
-    """Compare the 2D joints with OpenPose's files for the same video, from the frame --first on, and measure the 3D bones."""
+    """Compare the 2D joints with OpenPose's files from the frame --first on, and measure the 3D bones."""
     from mmgait_hf.extraction import finders
 
     files, ours, theirs, raw = sorted(openpose.glob("*.json")), [], [], []

@@ -84,7 +84,9 @@ def test_a_pose_model_has_an_overview_and_explains_that_it_takes_no_video(tmp_pa
     exhibit = exhibit_of("gaitgraph2", people=2, views=2)
     assert render("summary", finished(exhibit)).count("<circle") == 2 * 4
     with pytest.raises(MMGaitError, match="cannot give pose2d"):
-        visitors.Visitors(exhibit).get("me").receive(Film.save(tmp_path / "clip.mp4", Film().frames(14)), "Colour, by background subtraction", True)
+        visitors.Visitors(exhibit).get("me").receive(
+            Film.save(tmp_path / "clip.mp4", Film().frames(14)), "Colour, by background subtraction", True
+        )
 
 
 def test_every_stream_moves_and_odd_frames_are_drawn():

@@ -58,3 +58,10 @@ def test_frames_with_nobody_are_black(poses):
 def test_other_skeletons_are_refused():
     with pytest.raises(MMGaitError, match=r"\(2, 18, 3\)"):
         draw_heatmaps(np.ones((2, 18, 3)))
+
+
+def test_a_joint_that_is_never_detected_is_not_drawn(poses):
+    poses[:, 3] = 350, 300, 0
+    unseen = poses.copy()
+    unseen[:, 3] = 0
+    np.testing.assert_array_equal(draw_heatmaps(unseen), draw_heatmaps(poses))

@@ -26,14 +26,18 @@ _SEARCH_FRAMES = 500
 def draw_heatmaps(poses: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray:
     """Turn (T, 17, 3) COCO poses of x, y and confidence into uint8 (T, 2, size, size) maps of limbs and joints.
 
-    A coordinate that is 0 or not finite was not detected, and is filled in from similar frames.
+    A coordinate that is 0 or not finite was not detected, and is filled in from similar frames. A joint that no frame
+    has, such as the far ear from the side, is not drawn.
     """
     if poses.shape[1:] != (NUM_JOINTS, 3):
         raise MMGaitError(f"Poses must have shape (frames, 17, 3): COCO's x, y and confidence. Got {poses.shape}.")
     poses = np.where(np.isfinite(poses), poses, 0).astype(np.float64)
     points = _fill_gaps(poses[..., :2].reshape(len(poses), 2 * NUM_JOINTS)).reshape(-1, NUM_JOINTS, 2)
-    heights = np.ptp(points[..., 1], axis=1)
-    centred = points - points[:, HIPS].mean(1, keepdims=True)
+    is_known = points.any(-1)
+    poses[~is_known, 2] = 0
+    hips = points[:, HIPS].sum(1, keepdims=True) / is_known[:, HIPS].sum(1).clip(1)[:, None, None]
+    centred = np.where(is_known[..., None], points - hips, 0)
+    heights = np.ptp(centred[..., 1], axis=1) * is_known[:, HIPS].any(1)
     maps = np.zeros((len(poses), 2, size, size), np.uint8)
     for frame in np.flatnonzero(heights):
         joints = centred[frame] * (_BODY_HEIGHT / heights[frame]) + _CANVAS // 2
