@@ -95,7 +95,7 @@ def test_a_clip_with_nobody_in_it_is_explained(page, tmp_path):
 def test_a_clip_gives_whole_people_by_default(page, tmp_path, pose_weights):
     upload(page, Film.encode(tmp_path / "walk.mkv", painted_people.film([painted_people.Walker()], 14)), "Colour")
     expect(page.locator("#extracted")).to_contain_text("Track 1: 0.0 to 1.4 s, quality")
-    expect(page.locator("#extracted img")).to_have_count(5)
+    expect(page.locator("#extracted img")).to_have_count(6)
 
 
 def test_own_clips_are_private_and_leave_nothing(page, open_page, tmp_path):

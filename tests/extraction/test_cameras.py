@@ -1,16 +1,21 @@
+"""Cameras, read by background subtraction."""
+
 import sys
 import tracemalloc
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 
+from mmgait_hf import extraction
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction import extract_clip
 from mmgait_hf.modalities import STREAMS
 from mmgait_hf.sensors.align import align_silhouette
 
 RED, BLUE = (160, 30, 30), (30, 30, 160)
+
+extract_clip = partial(extraction.extract_clip, method="background")
 
 
 def agreement(film, track, name="rgb_sils"):
@@ -36,11 +41,8 @@ def test_any_video_gives_upright_streams_at_10_hz(film, tmp_path, rate, rotation
     assert {name: frames.shape for name, frames in track.streams.items()} == shapes
     assert agreement(film, track) > 0.7
     np.testing.assert_allclose(track.streams["rgb"][:, :, 22, 32].mean(0), RED, atol=12)
-    brighter, dimmer = (
-        track.streams["event"][:, ::2, 15:35].sum((0, 2))
-        @ np.arange(64)
-        / track.streams["event"][:, ::2, 15:35].sum((0, 2, 3))
-    )
+    events = track.streams["event"][:, 0, 15:35]
+    brighter, dimmer = (np.nonzero(fired)[2].mean() for fired in (events > 160, events < 96))
     assert dimmer > brighter  # a dark walker dims the side that they walk towards
 
 
@@ -59,7 +61,7 @@ def test_a_messy_folder_of_frames(film, tmp_path):
     frames[7], frames[12] = frames[7] * 0, cv2.resize(frames[12], None, fx=2, fy=2)
     folder = save_images(tmp_path / "walk", frames)
     (folder / "frame20.PNG").write_bytes(b"torn")
-    clip = extract_clip(folder)
+    clip = extract_clip(folder, fps=10)
     [track] = clip.tracks
     assert len(track.streams["rgb_sils"]) == 28
     assert {(note.reason, note.amount) for note in clip.notes} == {("blank frames", 1), ("unreadable images", 1)}
@@ -98,7 +100,7 @@ def test_a_spot_where_people_mostly_stand_leaves_no_ghost(film, tmp_path):
 def test_jpeg_masks_with_blank_frames(film, tmp_path):
     frames = [film.mask(25 + 6 * tick, tick) * (tick >= 4) for tick in range(30)]
     frames[9][2:5, 200:203] = 255
-    clip = extract_clip(save_images(tmp_path / "walk", frames, ".JPG"), "masks")
+    clip = extraction.extract_clip(save_images(tmp_path / "walk", frames, ".JPG"), "masks")
     assert agreement(film, *clip.tracks) > 0.75
     assert "Skipped 4 blank frames" in str(clip)
 
@@ -111,7 +113,7 @@ def test_depth_is_cropped_by_the_shifted_colour_boxes(film, tmp_path, form):
     depth = save_images(tmp_path / "depth", millimetres) if form == "png" else tmp_path / "depth.npy"
     np.save(tmp_path / "depth.npy", millimetres / 1000)
     [track] = extract_clip(video, depth=depth, depth_offset=(20, 0)).tracks
-    body, relief = track.streams["rgb_sils"] > 127, track.streams["depth"].max(1) > 100
+    body, relief = track.streams["rgb_sils"] > 127, np.abs(track.streams["depth"][:, 0] - 76.5) < 20  # 3 m
     assert (body & relief).sum() / (body | relief).sum() > 0.6
     with pytest.raises(MMGaitError, match="--depth-units"):
         extract_clip(video, depth=depth, depth_units="m" if form == "png" else "mm")
@@ -136,7 +138,7 @@ def test_memory_does_not_grow_with_the_length(film, tmp_path):
         ({"max_seconds": 1}, "longer than the limit of 1 seconds"),
         ({"max_megabytes": 0.001}, "over the limit of 0.001 MB"),
         ({"roi": (0, 1) * 3}, "--sensor rgb has no option --roi"),
-        ({"modalities": "heatmap"}, "need --pose"),
+        ({"modalities": "heatmap"}, "need --method network"),
         ({"fps": 0}, "fps"),
     ],
 )

@@ -7,7 +7,7 @@ import transformers
 
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction import extract_clip
-from mmgait_hf.sensors.align import Box
+from mmgait_hf.sensors.align import Box, align_figure
 from mmgait_hf.sensors.networks import Detector, PoseEstimator, Segmenter
 
 SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
@@ -58,11 +58,15 @@ def test_a_segmenter_sees_the_box_and_a_margin(models, film):
 
 
 def test_models_replace_the_background(models, film, tmp_path, monkeypatch):
-    boxes = (Box(15 + 6 * tick, 20, 24, 88) for tick in range(12))
+    boxes = (Box(15 + 6 * tick, 20, 24, 88) for tick in [*range(12)] * 2)
     monkeypatch.setattr(Detector, "__call__", lambda *_: [(next(boxes), 0.9)])
-    [track] = extract_clip(film.save(tmp_path / "clip.mp4", film.frames(12)), **models).tracks
+    video = film.save(tmp_path / "clip.mp4", film.frames(12))
+    with pytest.raises(MMGaitError, match="do not show one whole body"):  # the segmenter marks all that it sees
+        extract_clip(video, **models)
+    monkeypatch.setattr(Segmenter, "__call__", lambda _, frame, box: film.mask(120, box.left / 6))
+    [track] = extract_clip(video, **models).tracks
     assert track.streams["heatmap"].shape == (12, 2, 64, 64)
-    assert track.streams["rgb_sils"][:, :, 25:39].min() == 255
+    np.testing.assert_array_equal(track.streams["rgb_sils"][0], align_figure(film.mask(120, 2.5)))
     offsets = track.streams["pose2d"][..., 0] - (27 + 6 * np.arange(12))[:, None]
     assert np.abs(np.median(offsets, axis=1)).max() < 45
 

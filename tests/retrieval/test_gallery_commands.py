@@ -10,6 +10,7 @@ from transformers import pipeline
 from typer.testing import CliRunner
 
 import mmgait_cli
+import painted_people
 from extraction.conftest import Film
 from mmgait_hf import MMGaitError
 from mmgait_hf.data.store import GaitStore
@@ -92,6 +93,20 @@ def test_the_passes_of_a_video_are_one_person(run, tmp_path, monkeypatch):
     embedder = pipeline("gait-embedding", model="model", device="cpu")
     assert_same_embeddings(embedder("passes.mp4", method="background"), {"rgb_sils": rows.mean(0)})
     assert_same_embeddings(embedder(tmp_path / "passes.mp4", method="background", person=2), {"rgb_sils": rows[1]})
+
+
+def test_a_video_is_read_by_the_network_unless_told_otherwise(run, tmp_path, pose_weights):
+    there, back = (painted_people.Walker(x=x, direction=way) for x, way in ((70, 1), (400, -1)))
+    Film.encode(tmp_path / "ada.mkv", [*painted_people.film([there], 12), *painted_people.film([back], 12)])
+    assert "from rgb_sils: 2" in run("enroll g Ada ada.mkv --model model")
+
+
+def test_a_condition_takes_its_passes_along(run, walks, tmp_path):
+    for condition, walk in zip(("NM-01-001", "NM-01-002", "NM-02"), walks["rgb_sils"], strict=False):
+        (folder := tmp_path / "tree/ada" / condition / "090").mkdir(parents=True)
+        (folder / "rgb_sils.pkl").write_bytes(pickle.dumps(walk))
+    run("prepare tree lab --train-subjects 0")
+    assert "from rgb_sils: 2" in run("enroll g --model model --data lab --conditions NM-01")
 
 
 def test_files_are_screened_and_pooled(run, walks, tmp_path):

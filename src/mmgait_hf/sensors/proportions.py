@@ -5,7 +5,7 @@ import numpy as np
 _WIDTHS = {
     (1, 7): (0.04, 0.08, 0.16, 0.21),  # head
     (15, 33): (0.09, 0.13, 0.35, 0.43),  # trunk, with arms and a bag
-    (35, 46): (0.06, 0.10, 0.30, 0.38),  # thighs, or a coat
+    (35, 46): (0.04, 0.08, 0.30, 0.38),  # thighs, or a coat
     (49, 59): (0.03, 0.08, 0.23, 0.30),  # shins
 }
 """Rows of an aligned silhouette, and their mean width as a share of the height: a body's lies between the inner two
