@@ -12,6 +12,7 @@ from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction import extract, extract_clip
 from mmgait_hf.modalities import STREAMS
 from mmgait_hf.sensors.align import align_silhouette
+from mmgait_hf.sensors.blazepose import BlazePose
 from mmgait_hf.sensors.pose_geometry import detect_joint_order
 from painted_people import Walker, room
 
@@ -149,3 +150,9 @@ def test_background_subtraction_writes_no_fragment(watch, fault):
             frame[80:170, round(75 + 12.35 * tick) :][:, :90] = 40
     with pytest.raises(MMGaitError, match="1 tracks that do not show one whole body"):
         watch(frames, method="background")
+
+
+def test_a_long_video_is_refused_before_the_network_runs(film, tmp_path, monkeypatch):
+    monkeypatch.delattr(BlazePose, "detect")
+    with pytest.raises(MMGaitError, match="longer than the limit of 2 seconds"):
+        extract_clip(film.save(tmp_path / "long.mp4", film.frames(40)), max_seconds=2)

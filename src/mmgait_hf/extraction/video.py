@@ -55,6 +55,7 @@ class Video:
         """The first frame's seconds on the clock that the file's tracks share, once it has been read."""
         self.is_large = False
         with self._open() as (_, stream):
+            self.stated_seconds = 0.0 if options.fps else float((stream.duration or 0) * (stream.time_base or 0))
             self._own_rate = float(stream.average_rate or stream.guessed_rate or 0)
             self._is_deep = _is_deep(stream.format) and (content != "colour" or is_grey(stream.format))
             self._aspect = float(stream.sample_aspect_ratio or 1)
