@@ -32,9 +32,9 @@ _images:
 # What `--init-from` without `--recipe` puts over the family's recipe.
 _fine_tuning:
   batch: {allow_fewer_people: true}
-  optimizer: {type: adamw, lr: 0.001, weight_decay: 0.01}
+  optimizer: {type: adamw, lr: 0.0005, weight_decay: 0.01}
   schedule: {type: one_cycle, warmup_share: 0.1}
-  steps: 400
+  steps: 200
   log_every: 20
   save_every: 200
   eval_every: 0

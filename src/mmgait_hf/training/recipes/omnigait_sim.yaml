@@ -56,11 +56,12 @@ omnigait-sim:
     cloud: {flip: 0.5}
   optimizer: {type: muon, lr: 0.003, weight_decay: 0.05}
   schedule: {type: trapezoid, warmup_steps: 50, decay_share: 0.45}
-  steps: 9000
+  steps: 6700
   log_every: 50
   save_every: 250
 
 _light_fine_tuning:
+  model: {softmax_weight: 1}
   batch:
     people: 24
     walks: 4
