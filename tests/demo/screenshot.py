@@ -58,7 +58,7 @@ def retake(path):
     from mmgait_hf.demo.exhibit import Exhibit
     from mmgait_hf.demo.server import serve
 
-    with serve(Exhibit(*load_model("demo"))) as app, chromium() as browser:
+    with serve(Exhibit(*load_model())) as app, chromium() as browser:
         page = visit(browser, app.local_url)
         retrieve = photograph(page, "#header", "#results")
         open_tab(page, "Explore")

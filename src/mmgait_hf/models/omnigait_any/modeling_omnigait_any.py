@@ -168,8 +168,8 @@ class OmniGaitAnyModel(ImageModel):
             losses["softmax"] = softmax_loss(self.classifier(rows), labels, config.logit_scale, config.label_smoothing)
         if config.cross_modal_share is not None:
             # Walks are the first axis, which is the one that is gathered.
-            by_walk = (gather(each.unflatten(0, (len(raw), -1)).transpose(0, 1)) for each in (rows[:, 0], labels))
-            losses["contrastive"] = self._contrast_pairs(*by_walk, config.cross_modal_share)
+            own, names = (gather(each.unflatten(0, (len(raw), -1)).transpose(0, 1)) for each in (rows[:, 0], labels))
+            losses["contrastive"] = self._contrast_pairs(own, names, config.cross_modal_share)
         if config.cross_modal_share is None or config.triplet_weight:
             rows, labels = gather(rows), gather(labels)
             rows, labels = rows[labels != ABSENT], labels[labels != ABSENT]
