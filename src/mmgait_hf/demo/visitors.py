@@ -27,9 +27,9 @@ FILMING_ADVICE = (
     "For background subtraction, keep the camera still."
 )
 CAMERAS = {
-    "Colour": {"sensor": "rgb"},
-    "Colour, by background subtraction": {"sensor": "rgb", "method": "background"},
-    "Infrared, by background subtraction": {"sensor": "ir"},
+    "Colour": ("rgb", "network"),
+    "Colour, by background subtraction": ("rgb", "background"),
+    "Infrared, by background subtraction": ("ir", "background"),
 }
 
 
@@ -47,8 +47,9 @@ class Visitor:
         try:
             if not has_consent:
                 raise MMGaitError("Confirm first that everybody in the clip has agreed.")
+            sensor, method = CAMERAS[camera]
             limits = {"max_seconds": MAX_SECONDS, "max_megabytes": MAX_MEGABYTES, "max_megapixels": MAX_MEGAPIXELS}
-            clip = extract_clip(upload, **CAMERAS[camera], **limits)
+            clip = extract_clip(upload, sensor, method=method, **limits)
         except MMGaitError as error:
             # The library's advice is about options that this page does not have.
             problem = str(error).replace(NetworkFinder.advice, FILMING_ADVICE)

@@ -40,7 +40,7 @@ class Camera(Take[CameraOptionsT]):
         self.finder: Finder = (
             NetworkFinder(options) if options.method == "network" else BackgroundFinder(options, self.footage)
         )
-        self.advice = self.finder.advice  # type: ignore[misc]
+        self.advice = self.finder.advice
         self._fragments: list[str] = []
 
     @classmethod

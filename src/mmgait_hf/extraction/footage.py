@@ -81,9 +81,11 @@ class Footage:
 
     def _raw(self) -> Iterator[tuple[float, Pixels]]:
         frames: Iterable[tuple[float, Pixels]]
-        frames = self.reader if isinstance(self.reader, Video) else ((t, partial(_pixels, p)) for t, p in self.reader)
-        # A file that admits to being too long is refused at its first frame, not after all the work up to the limit.
-        stated = self.reader.stated_seconds - 1 if isinstance(self.reader, Video) else 0
+        stated = 0.0
+        if isinstance(self.reader, Video):  # one that admits to being too long is refused at its first frame
+            frames, stated = iter(self.reader), self.reader.stated_seconds - 1
+        else:
+            frames = ((seconds, partial(_pixels, page)) for seconds, page in self.reader)
         for count, (seconds, pixels) in enumerate(frames):
             if (limit := self._options.max_seconds) and max(stated, seconds, count / _FASTEST_VIDEO) > limit:
                 raise MMGaitError(f"is longer than the limit of {limit:g} seconds. Trim it")

@@ -38,7 +38,7 @@ class Square(NamedTuple):
 
     @classmethod
     def around(cls, hips: np.ndarray, rim: np.ndarray) -> "Square":
-        return cls(*hips.tolist(), 2 * _MARGIN * float(np.linalg.norm(rim - hips)))
+        return cls(float(hips[0]), float(hips[1]), 2 * _MARGIN * float(np.linalg.norm(rim - hips)))
 
     @property
     def corner(self) -> np.ndarray:

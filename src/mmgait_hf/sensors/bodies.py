@@ -96,7 +96,7 @@ def read_body(estimate: Estimate, frame: np.ndarray) -> Body | None:
     count, pieces = cv2.connectedComponents(seen)
     is_own = np.bincount(pieces[skeleton > 0], minlength=count) > 0
     is_own[0] = False
-    mask = (is_own.astype(np.uint8) * 255)[pieces]
+    mask = np.take(is_own.astype(np.uint8) * 255, np.asarray(pieces, np.int32))
     if not mask.any():
         return None
 

@@ -33,7 +33,7 @@ def draw_heatmaps(poses: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray:
         raise MMGaitError(f"Poses must have shape (frames, 17, 3): COCO's x, y and confidence. Got {poses.shape}.")
     poses = np.where(np.isfinite(poses), poses, 0).astype(np.float64)
     points = _fill_gaps(poses[..., :2].reshape(len(poses), 2 * NUM_JOINTS)).reshape(-1, NUM_JOINTS, 2)
-    is_known = points.any(-1)
+    is_known = np.count_nonzero(points, axis=-1) > 0
     poses[~is_known, 2] = 0
     hips = points[:, HIPS].sum(1, keepdims=True) / is_known[:, HIPS].sum(1).clip(1)[:, None, None]
     centred = np.where(is_known[..., None], points - hips, 0)

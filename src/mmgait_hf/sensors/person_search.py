@@ -117,8 +117,8 @@ class _Follower:
     def follow(self, network: BlazePose, scene: Scene) -> bool:
         """Add the person to the scene if they are there, and say whether they may still be."""
         ticks = scene.tick - self._tick
-        expected = self._centre + self._velocity * ticks + scene.offset
-        square = Square(*expected.tolist(), self._side)
+        x, y = (self._centre + self._velocity * ticks + scene.offset).tolist()
+        square = Square(x, y, self._side)
         body = _find_body(network, scene.frame, square)
         if body and scene.holds(body):
             body = _find_hidden(network, scene, square)
