@@ -62,8 +62,11 @@ def test_frames_are_aligned_in_natural_order_and_the_rest_is_counted(convert, mo
         figure().astype(np.uint16) * 257,
         np.dstack([figure() // 2, figure() * 0, figure() * 0]),
         np.dstack([figure() * 0] * 3 + [figure()]),
+        np.dstack([np.random.default_rng(0).integers(0, 2, (120, 160, 3), np.uint8) * 200, figure()]),
+        np.dstack([figure()] * 3 + [np.pad(np.full((110, 150), 255, np.uint8), 5)]),
+        np.maximum(figure(), cv2.ellipse(figure() * 0, (80, 104), (45, 6), 0, 0, 360, 127, -1)),
     ],
-    ids=["0/1", "1 bit", "16 bits", "red", "alpha"],
+    ids=["0/1", "1 bit", "16 bits", "red", "alpha", "a photo with alpha", "transparent margins", "OpenCV's shadow"],
 )
 def test_lossless_masks_of_any_kind_give_the_same_frame(convert, pixels):
     np.testing.assert_array_equal(convert({"1.png": encoded(pixels)})[0][0], align_silhouette(figure()))

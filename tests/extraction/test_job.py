@@ -132,3 +132,11 @@ def test_unclear_trees_are_errors(tmp_path):
     ):
         with pytest.raises(MMGaitError, match=message):
             extract(tmp_path / "raw", tmp_path / "out", **options)
+
+
+def test_a_picture_beside_a_video_is_no_recording(tmp_path, film, camera):
+    film.save(tmp_path / "raw/ann/NM-01/camera.mp4", film.frames(14))
+    film.folder(tmp_path / "raw/ann/NM-01", [("empty room.png", film.room)])
+    summary = extract(tmp_path / "raw", tmp_path / "out", **camera)
+    assert [entry.frames["rgb_sils"] for entry in summary.entries] == [14]
+    assert "ann/NM-01/empty room.png" in str(summary)

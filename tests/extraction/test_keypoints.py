@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction import extract_clip
+from mmgait_hf.extraction import extract, extract_clip
 from mmgait_hf.sensors.heatmap import draw_heatmaps
 from mmgait_hf.sensors.skeletons import SKELETONS
 from pose_walks import ORDERS, pixels, walker
@@ -71,6 +71,11 @@ def long(poses, joints, header):
     return lines([header.split(), *rows])
 
 
+def by_picture(poses, name, order):
+    headings = [f"{joint}_{value}" for joint in ORDERS["coco17"] for value in ("x", "y", "conf")]
+    return lines([["filename", *headings], *order([name.format(n), *pose.ravel()] for n, pose in enumerate(poses))])
+
+
 FORMS_2D = {
     **{name: lambda name=name, **w: pixels(name, **w) for name in SKELETONS if "Lear" in ORDERS[name]},
     "one person": lambda **w: pixels(**w)[:, None],
@@ -78,7 +83,25 @@ FORMS_2D = {
     "rows": lambda **w: pixels(**w).reshape(-1, 51),
     "an array a frame": lambda **w: {f"{n}.npy": pose for n, pose in enumerate(pixels(**w))},
     "a text a frame": lambda **w: {f"{n}.txt": lines(pose, " ") for n, pose in enumerate(pixels(**w))},
+    "people a frame": lambda **w: {
+        f"{n}.npy": np.pad(pose[None], ((0, n % 8), (0, 0), (0, 0))) for n, pose in enumerate(pixels(**w))
+    },
+    "a table a frame": lambda **w: {
+        f"{n}.csv": long([pose[::-1]], ORDERS["coco17"][::-1], "frame joint x y score")
+        for n, pose in enumerate(pixels(**w))
+    },
+    "a table of nameless joints a frame": lambda **w: {
+        f"{n}.csv": lines([["x", "y", "score"], *pose]) for n, pose in enumerate(pixels(**w))
+    },
+    "two rows a frame": lambda **w: {f"{n}.csv": lines([p.ravel(), [0] * 51]) for n, p in enumerate(pixels(**w))},
     "JSON array": lambda **w: pixels(**w).tolist(),
+    "JSON arrays by picture": lambda **w: {"walk.json": {f"{n}.jpg": p for n, p in enumerate(pixels(**w))}},
+    "JSON in the order of its pictures' names": lambda **w: sorted(
+        ({"img_path": f"walk/{n}.jpg", "keypoints": pose} for n, pose in enumerate(pixels(**w))), key=str
+    ),
+    "CSV in the order of its pictures' names": lambda **w: by_picture(pixels(**w), "{}.JPG", sorted),
+    "CSV that names its video": lambda **w: by_picture(pixels(**w), "walk.mp4", list),
+    "MoveNet batches": lambda **w: fractions(pixels(**w))[:, None, None][..., [1, 0, 2]],
     "y first, in percent": lambda **w: pixels(**w)[..., [1, 0, 2]] * (1, 1, 100),
     "y up": lambda **w: pixels(**w) * (1, -1, 1) + (0, PICTURE[1], 0),
     "MoveNet": lambda **w: fractions(pixels(**w))[:, None, :, [1, 0, 2]],
@@ -133,6 +156,13 @@ def test_every_2d_format_gives_the_same_stream(tmp_path, form):
         content = FORMS_2D[form](seed=seed, rate=rate, frames=13 * rate // 10 + 1)
         poses, _ = read(tmp_path / str(seed), content, picture_size=PICTURE, fps=rate, modalities="pose2d")
         np.testing.assert_allclose(poses, pixels(seed=seed), atol=1e-3)
+
+
+def test_a_short_walk_among_others_is_no_frame(tmp_path):
+    walks = {f"{seed}.npy": pixels(seed=seed)[: 3 if seed < 2 else None] for seed in range(12)}
+    summary = extract(save(tmp_path / "raw", walks), tmp_path / "out", "pose2d", modalities="pose2d", workers=1)
+    assert [entry.walk.subject for entry in summary.entries] == list(map(str, range(2, 12)))
+    assert "1.npy: Nobody was found" in str(summary)
 
 
 def kinect_table(**walk):

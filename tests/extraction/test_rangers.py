@@ -54,6 +54,25 @@ def table(rows, header=HEADER, delimiter=","):
     return "\n".join([header.replace(",", delimiter), *(delimiter.join(map(str, row)) for row in rows.tolist())])
 
 
+@pytest.mark.parametrize("first", [0, 1], ids=["with frame numbers", "without"])
+def test_a_table_for_each_scan_gives_the_points_of_one_table(tmp_path, echoes, first):
+    rows, header = echoes(40), ",".join(HEADER.split(",")[first:])
+    (tmp_path / "whole.csv").write_text(table(rows))
+    (tmp_path / "scans").mkdir()
+    for frame in range(40):
+        (tmp_path / "scans" / f"{frame}.csv").write_text(table(rows[rows[:, 0] == frame, first:], header))
+    [found], [expected] = clouds(tmp_path / "scans", "radar"), clouds(tmp_path / "whole.csv", "radar")
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_the_frame_id_of_ros_is_no_frame_number(tmp_path, echoes):
+    (tmp_path / "plain.csv").write_text(table(echoes(40)))
+    timed = table(echoes(40) * (0.1, 1, 1, 1, 1), "frame_id,stamp,x,y,z,doppler")
+    (tmp_path / "ros.csv").write_text(timed.replace("\n", "\nbase_link,"))
+    [found], [expected] = clouds(tmp_path / "ros.csv", "radar"), clouds(tmp_path / "plain.csv", "radar")
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("view", ["000", "108"])
 def test_the_walker_is_recovered_from_a_furnished_room(tmp_path, view, capfd):
     scans = room(view)

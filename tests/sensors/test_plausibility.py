@@ -9,6 +9,7 @@ from mmgait_hf.data.store import GaitStore
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.modalities import STREAMS
 from mmgait_hf.processing.walks import list_walks
+from mmgait_hf.sensors.align import align_silhouette
 from mmgait_hf.sensors.plausibility import check, check_length
 from mmgait_hf.sensors.space import METRES
 from plausible_walks import PARTS, body_parts, clouds, masks, soft_masks
@@ -38,6 +39,25 @@ def test_any_coding_of_a_mask_gives_the_same_frames_and_is_counted(form):
         found, changes = convert(SILHOUETTES, MASK_FORMS[form](body_parts(seed=seed), np.random.default_rng(seed)))
         assert_array_equal(found, masks(seed=seed), strict=True)
         assert changes
+
+
+def test_a_grey_half_of_a_body_is_no_shadow():
+    halves = np.where(np.arange(64)[:, None] < 32, masks(), masks() // 2)
+    assert_array_equal(as_recording(SILHOUETTES, halves), masks())
+
+
+def test_a_small_figure_in_frames_of_the_models_size_is_aligned():
+    scenes = np.pad(masks()[:, ::2, ::2], ((0, 0), (25, 7), (2, 30)))
+    found, changes = convert(SILHOUETTES, scenes)
+    found, true = found > 127, np.array(list(map(align_silhouette, masks()))) > 127
+    assert (found & true).sum() / (found | true).sum() > 0.8
+    assert changes == ["masks whose figure does not fill the height, aligned on the person"]
+
+
+@pytest.mark.parametrize("axes", [(1, 2, 0), (0, 2, 1)], ids=["time last", "transposed"])
+def test_masks_with_their_axes_in_another_order_are_refused(axes):
+    with pytest.raises(MMGaitError, match="lies from side to side"):
+        convert(SILHOUETTES, np.array(list(map(align_silhouette, masks()))).transpose(axes))
 
 
 @pytest.mark.parametrize("blur", [0.5, 1, 2])

@@ -43,8 +43,8 @@ def picture_pixels(stream: Stream, picture: Image.Image) -> np.ndarray:
     if picture.has_transparency_data:
         rgba = np.asarray(picture.convert("RGBA"))
         colour, opacity = rgba[..., :3], rgba[..., 3:]
-        if stream.is_silhouette and opacity.min() < opacity.max() and not colour.any():
-            return opacity.repeat(3, axis=-1)  # a black figure on nothing
+        if stream.is_silhouette and opacity.min() < opacity.max() and (not colour.any() or _is_outline(opacity)):
+            return opacity.repeat(3, axis=-1)  # a figure on nothing, whatever its colours
         pixels = (colour * (opacity / 255)).round().astype(np.uint8)
     else:
         pixels = np.asarray(picture.convert("RGB"))
@@ -52,3 +52,9 @@ def picture_pixels(stream: Stream, picture: Image.Image) -> np.ndarray:
         brightness = pixels.sum(axis=-1, keepdims=True)  # segmentation tools paint the person in one colour
         return np.where(brightness > brightness.min(), np.uint8(255), np.uint8(0)).repeat(3, axis=-1)
     return pixels
+
+
+def _is_outline(opacity: np.ndarray) -> bool:
+    """Whether what is opaque has a shape, unlike a whole picture with transparent margins."""
+    is_opaque = opacity[..., 0] > opacity.max() // 2
+    return bool(is_opaque.sum() < 0.9 * is_opaque.any(0).sum() * is_opaque.any(1).sum())

@@ -1,22 +1,14 @@
-"""A whole tree of recordings, into a folder that `mmgait prepare` reads."""
+"""Which recordings of a run need work, and how each one's walks get into the folder only once."""
 
-import io
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mmgait_hf.data.pickles import load_pickle
-from mmgait_hf.data.shards import Shard
-from mmgait_hf.data.summary import EXAMPLES, Note, describe, printable
-from mmgait_hf.data.tree import UNSTATED
-from mmgait_hf.data.workers import count_cores, run_shards
+from mmgait_hf.data.summary import EXAMPLES, Note, printable
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction.clip import blaming, choose_sensor
+from mmgait_hf.extraction.clip import blaming
 from mmgait_hf.extraction.depth import find_depth
 from mmgait_hf.extraction.fingerprints import (
     content_digest,
@@ -26,102 +18,20 @@ from mmgait_hf.extraction.fingerprints import (
     path_key,
     version_1_digest,
 )
-from mmgait_hf.extraction.options import CloudOptions, Options
-from mmgait_hf.extraction.preview import draw_preview
+from mmgait_hf.extraction.options import Options
 from mmgait_hf.extraction.reruns import EarlierRuns, leftovers
 from mmgait_hf.extraction.schedule import Schedule
-from mmgait_hf.extraction.shelf import FORMAT_VERSION, Entry, Receipt, Shelf, name_tracks
-from mmgait_hf.extraction.sources import Source, find_sources, name_walks
-from mmgait_hf.extraction.take import Take, describe_span
-from mmgait_hf.files import needing_room, write_unless_taken
+from mmgait_hf.extraction.shelf import FORMAT_VERSION, Receipt, Shelf, name_tracks
+from mmgait_hf.extraction.sources import Source
+from mmgait_hf.extraction.take import Take
 from mmgait_hf.modalities import Walk
 from mmgait_hf.sensors.extras import SetupError
 
-_LISTED_WALKS = 12
-_FAILED = "recordings"
+FAILED = "recordings"
+"""The reason in the note of a recording that gave an error."""
 
 
-@dataclass(frozen=True)
-class Extraction:
-    """What `extract` wrote. Its string is the closing message of the command."""
-
-    folder: Path
-    recordings: int
-    entries: list[Entry]
-    notes: list[Note]
-
-    def __str__(self) -> str:
-        frames = sum((Counter(entry.frames) for entry in self.entries), Counter[str]())
-        people = len({entry.walk.subject for entry in self.entries})
-        content = f"{len(self.entries):,} walks of {people:,} subjects from {self.recordings:,} recordings"
-        lines = [f"{self.folder} holds {content}:"]
-        lines += [f"  {e.walk}: {describe_span(e.start, e.end, e.quality)}" for e in self.entries[:_LISTED_WALKS]]
-        if len(self.entries) > _LISTED_WALKS:
-            lines.append(f"  and {len(self.entries) - _LISTED_WALKS:,} more")
-        lines.append(f"Frames: {', '.join(f'{count:,} {name}' for name, count in frames.items())}")
-        return "\n".join([*map(printable, lines), *describe(self.notes)])
-
-
-def extract(
-    source: str | Path,
-    folder: str | Path,
-    sensor: str = "rgb",
-    *,
-    pattern: str | None = None,
-    only: str | None = None,
-    walks: str | Path | None = None,
-    starts: str | Path | None = None,
-    one_person: bool = False,
-    previews: str | Path | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> Extraction:
-    """Turn one sensor's recordings at or under ``source`` into pickles in ``folder``. This is `mmgait extract`."""
-    source, folder = Path(source).expanduser(), Path(folder).expanduser()
-    kind, settings = choose_sensor(sensor, options)
-    if (starts and not walks) or (pattern and walks):
-        raise MMGaitError("Either --pattern names the walks, or the table --walks does, with its --starts. Give one.")
-    if folder.is_file() or folder.resolve() == source.resolve():
-        raise MMGaitError(f"The output {folder} is a file or the source itself. Name another folder.")
-    schedule = Schedule(Path(walks).expanduser(), Path(starts).expanduser() if starts else None) if walks else None
-    if schedule and isinstance(settings, CloudOptions) and settings.split is None:
-        settings = settings.model_copy(update={"split": False})
-
-    notes: list[Note] = []
-    found = find_sources(source, partial(kind.role_of, options=settings), notes, folder)
-    sources = [chosen for each in found if (chosen := each.only(only) if only else each)]
-    if not sources:
-        problem = f"--only {only!r} matches no recording, such as {found[0].name}" if found else "There is no recording"
-        raise MMGaitError(f"{problem} in {source}. --sensor {sensor} reads {kind.expected}. Unpack archives first.")
-    if schedule:
-        named = [(Walk(each.name, UNSTATED, UNSTATED), each) for each in sources]
-    else:
-        named = list(name_walks(sources, pattern, notes).items())
-
-    uses_models = any(options.get(name) for name in ("detector", "segmenter", "pose"))  # CUDA cannot be forked
-    workers = 1 if uses_models else workers or count_cores()
-    with needing_room(folder, "Finished recordings are kept"), TemporaryDirectory() as scratch:
-        job = _Job(sensor, kind, settings, schedule, folder, one_person, overwrite, Path(scratch))
-        with Shelf.lock(folder):
-            tasks = job.plan(named, notes)
-        shards = [Shard(sensor, number, [task.walk]) for number, task in enumerate(tasks)]
-        run_shards(lambda shard, advance: job.run(tasks[shard.number], advance), shards, workers, 0, may_thread=True)
-        receipts = job.finish([each for _, each in named], sources, notes)
-
-    entries = [entry for receipt in receipts for entry in receipt.entries]
-    if not entries:
-        failures = [note for note in notes if note.reason == _FAILED]
-        first = failures[0].where if len(failures) == len(named) == 1 else None
-        others = [note for note in notes if not first or note not in failures]
-        raise MMGaitError("\n".join([first or "No walk was found.", *describe(others)]))
-    if previews:
-        with needing_room(previews, "The walks are kept"):
-            notes += _write_previews(entries, folder, Path(previews).expanduser() / sensor, overwrite)
-    return Extraction(folder, len(receipts), entries, notes)
-
-
-class _Task(NamedTuple):
+class Task(NamedTuple):
     """A recording to extract, with a receipt that is still without walks."""
 
     walk: Walk
@@ -135,7 +45,9 @@ class _SameWalkError(MMGaitError):
 
 
 @dataclass
-class _Job:
+class Job:
+    """One run of `extract`: `plan`, then `run` for each task in any process, then `finish`."""
+
     sensor: str
     kind: type[Take]
     options: Options
@@ -147,10 +59,10 @@ class _Job:
     """Where the workers leave each recording's failure, and which recording has given each walk."""
     owners: dict[Path, list[str]] = field(default_factory=dict)
 
-    def plan(self, named: Sequence[tuple[Walk, Source]], notes: list[Note]) -> list[_Task]:
+    def plan(self, named: Sequence[tuple[Walk, Source]], notes: list[Note]) -> list[Task]:
         """The recordings that need work. What concerns several of them is settled here, before any worker starts."""
         Shelf.remove_drafts(self.folder)
-        earlier, tasks = EarlierRuns(self.folder), list[_Task]()
+        earlier, tasks = EarlierRuns(self.folder), list[Task]()
         for walk, source in named:
             with self._reporting(source):
                 tasks.append(self._task(walk, self._placed(walk, source)))
@@ -171,7 +83,7 @@ class _Job:
         self.owners = earlier.owners()
         return pending
 
-    def run(self, task: _Task, advance: Callable[[], None]) -> None:
+    def run(self, task: Task, advance: Callable[[], None]) -> None:
         shelf = Shelf(self.folder, task.key)
         with shelf.drafting(), self._reporting(task.source):
             if not self._finished(task):  # by the same command in another process
@@ -185,7 +97,7 @@ class _Job:
             if (clash := self.scratch / f"{key}.clash").is_file():
                 clashes.append(clash.read_text(encoding="utf-8"))
             elif (failure := self.scratch / f"{key}.failed").is_file():
-                notes.append(Note("skipped", _FAILED, failure.read_text(encoding="utf-8")))
+                notes.append(Note("skipped", FAILED, failure.read_text(encoding="utf-8")))
             elif receipt := Shelf(self.folder, key).receipt():
                 notes += receipt.notes
                 receipts[key] = receipt
@@ -216,7 +128,7 @@ class _Job:
             suffix = "clash" if isinstance(error.__cause__, _SameWalkError) else "failed"
             (self.scratch / f"{path_key(self.sensor, source)}.{suffix}").write_text(str(error), encoding="utf-8")
 
-    def _task(self, walk: Walk, source: Source) -> _Task:
+    def _task(self, walk: Walk, source: Source) -> Task:
         content = content_digest(source)
         names = self.schedule.slots if self.schedule else walk
         receipt = Receipt(
@@ -228,15 +140,15 @@ class _Job:
             fingerprint=job_digest(source, content, self.options, names, self.one_person),
             modified=modified_digest(source),
         )
-        return _Task(walk, source, path_key(self.sensor, source), receipt)
+        return Task(walk, source, path_key(self.sensor, source), receipt)
 
-    def _without_copies(self, tasks: Sequence[_Task], earlier: EarlierRuns, notes: list[Note]) -> list[_Task]:
+    def _without_copies(self, tasks: Sequence[Task], earlier: EarlierRuns, notes: list[Note]) -> list[Task]:
         """Of recordings with the same content, the one that has walks already stays, or else the first."""
 
-        def is_new(task: _Task) -> bool:
+        def is_new(task: Task) -> bool:
             return getattr(earlier.receipts.get(task.key), "content", None) != task.receipt.content
 
-        originals: dict[str, _Task] = {}
+        originals: dict[str, Task] = {}
         for task in sorted(tasks, key=is_new):
             if (original := originals.setdefault(task.receipt.content or task.key, task)) is not task:
                 with self._reporting(task.source):
@@ -245,7 +157,7 @@ class _Job:
                     raise MMGaitError(f"is a copy of {original.source.label}. Delete the one whose name is wrong")
         return [task for task in tasks if originals[task.receipt.content or task.key] is task]
 
-    def _take_over(self, task: _Task, earlier: EarlierRuns, notes: list[Note]) -> None:
+    def _take_over(self, task: Task, earlier: EarlierRuns, notes: list[Note]) -> None:
         """Deal with the walks that the recording gave under another name, or from another place."""
         for key in earlier.elsewhere(task.key, task.receipt):
             old = earlier.receipts[key]
@@ -262,7 +174,7 @@ class _Job:
                     "Pass --overwrite to replace what it gave then"
                 )
 
-    def _may_replace(self, task: _Task, earlier: Receipt | None) -> bool:
+    def _may_replace(self, task: Task, earlier: Receipt | None) -> bool:
         if earlier is None or self.overwrite:
             return True
         if earlier.format_version == FORMAT_VERSION:
@@ -270,7 +182,7 @@ class _Job:
         job = task.walk, self.schedule and self.schedule.slots, self.one_person
         return earlier.fingerprint == version_1_digest(self.sensor, task.source, self.options, *job)
 
-    def _finished(self, task: _Task) -> Receipt | None:
+    def _finished(self, task: Task) -> Receipt | None:
         """The receipt of an earlier run that did the same, if its walks are all there."""
         shelf, receipt = Shelf(self.folder, task.key), task.receipt
         if not self._may_replace(task, earlier := shelf.receipt()):
@@ -278,7 +190,7 @@ class _Job:
         is_same = earlier and (earlier.fingerprint, earlier.modified) == (receipt.fingerprint, receipt.modified)
         return earlier if earlier and is_same and shelf.holds(earlier) else None
 
-    def _claim(self, task: _Task, receipt: Receipt) -> None:
+    def _claim(self, task: Task, receipt: Receipt) -> None:
         """Keep the other recordings of this run from these walks. The caller holds the folder's lock."""
         claims = {walk: self.scratch / digest(walk) for walk in (*receipt.covered, *(e.walk for e in receipt.entries))}
         for walk, claim in claims.items():
@@ -287,7 +199,7 @@ class _Job:
         for claim in claims.values():
             claim.write_text(task.source.label, encoding="utf-8")
 
-    def _extract(self, task: _Task, shelf: Shelf) -> None:
+    def _extract(self, task: Task, shelf: Shelf) -> None:
         receipt, take = task.receipt, self.kind(task.source, self.options)
         if self.schedule and take.restarts:
             raise MMGaitError("has frame numbers that restart, so its later times are unknown. Split the file there")
@@ -321,17 +233,3 @@ class _Job:
         depth = find_depth(Path(template))
         depth = replace(depth, start=self.schedule.start_of(depth.path, start) if self.schedule else start)
         return replace(source, start=start, depth=depth)
-
-
-def _write_previews(entries: Iterable[Entry], folder: Path, previews: Path, overwrite: bool) -> list[Note]:
-    previews.mkdir(parents=True, exist_ok=True)
-    notes = []
-    for entry in entries:
-        files = zip(entry.frames, entry.files, strict=True)
-        streams: dict[str, Any] = {name: load_pickle((folder / file).read_bytes()) for name, file in files}
-        if picture := draw_preview(streams):
-            path, png = previews / f"{'_'.join(entry.walk)}.png", io.BytesIO()
-            picture.save(png, "PNG")
-            if not write_unless_taken(path, png.getvalue(), overwrite):
-                notes.append(Note("skipped", "previews that would replace another file; pass --overwrite", str(path)))
-    return notes

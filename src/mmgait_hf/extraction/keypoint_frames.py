@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmgait_hf.data.images import IMAGE_SUFFIXES
 from mmgait_hf.extraction.dates import read_moment
 
 # Keys and headings, as `headings.column_name` spells them.
@@ -16,7 +17,14 @@ CONFIDENCE_NAMES = (
 )
 PERSON_NAMES = ("trackid", "trackingid", "personid", "bodyid", "person", "body", "track")
 FRAME_NAMES = ("frame", "imageid")
+PICTURE_NAMES = (
+    *(kind + ending for kind in ("image", "img", "frame", "file") for ending in ("name", "path", "file")),
+    *("image", "img", "file", "path"),
+)
 TIME_NAMES = ("time",)
+
+USUAL_PEOPLE = 6
+"""The most poses that a file of one frame usually has: a Kinect keeps room for six."""
 
 
 class Person(NamedTuple):
@@ -45,10 +53,10 @@ class KeypointFile:
     """In seconds, if the file states it."""
 
 
-def frame_label(label: object) -> str | int | None:
-    """A frame's number, however it is written, or else its name."""
+def frame_label(label: object, picture: object = None) -> str | int | None:
+    """A frame's number, however it is written, or else its name or its picture's. A video's name is no picture's."""
     if label is None or label == "":
-        return None
+        return picture if isinstance(picture, str) and picture.lower().endswith(IMAGE_SUFFIXES) else None
     return int(match[1]) if (match := re.fullmatch(r"(\d{1,15})(?:[.,]0*)?", str(label))) else str(label)
 
 

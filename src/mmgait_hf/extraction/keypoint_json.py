@@ -17,6 +17,7 @@ from mmgait_hf.extraction.keypoint_frames import (
     CONFIDENCE_NAMES,
     FRAME_NAMES,
     PERSON_NAMES,
+    PICTURE_NAMES,
     TIME_NAMES,
     Frame,
     KeypointFile,
@@ -35,7 +36,8 @@ _POSES_2D = ("posekeypoints2d", "posekeypoints", "keypoints2d", "poselandmarks",
 _POSES_3D = ("posekeypoints3d", "keypoints3d", "poseworldlandmarks", "worldlandmarks", "jointpositions")
 POSE_NAMES = {2: (*_POSES_2D, "joints", "pose"), 3: (*_POSES_3D, *_POSES_2D, "joints", "pose")}
 _KNOWN_START = re.compile(
-    rb'^\W*$|^[^\w[]*\[[\s\[]*[-\dnN]|keypoint|landmark|joint|"(people|instances|bodies|frames|annotations|images|x|nose)"',
+    rb'^\W*$|^[^\w[]*\[[\s\[]*[-\dnN]|^\W*\{\s*"[^"\d]*\d[^"]*"\s*:\s*\[\s*\['
+    rb'|keypoint|landmark|joint|"(people|instances|bodies|frames|annotations|images|x|nose)"',
     re.IGNORECASE,
 )
 _JOINT_LIST = re.compile(rb'\W*"(joints|keypoints)"\s*:\s*\[\s*"\D')
@@ -90,7 +92,8 @@ def _frames_in(node: Any) -> Iterable[tuple[str | None, Any]] | None:
 def _frame(node: Any, label: str | None, dimensions: int) -> Frame:
     fields = _fields(node)
     name, time = first_of(fields, FRAME_NAMES), first_of(fields, TIME_NAMES)
-    return Frame(_people(node, dimensions), frame_label(label if name is None else name), read_time(time))
+    name = frame_label(label if name is None else name, first_of(fields, PICTURE_NAMES))
+    return Frame(_people(node, dimensions), name, read_time(time))
 
 
 def _people(node: Any, dimensions: int) -> list[Person]:

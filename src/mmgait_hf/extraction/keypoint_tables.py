@@ -14,6 +14,7 @@ from mmgait_hf.extraction.keypoint_frames import (
     CONFIDENCE_NAMES,
     FRAME_NAMES,
     PERSON_NAMES,
+    PICTURE_NAMES,
     TIME_NAMES,
     Frame,
     KeypointFile,
@@ -63,9 +64,11 @@ def read_table(path: Path, dimensions: int, has_header: bool = True) -> Keypoint
     if (place := first_of(places, TIME_NAMES)) is not None:
         times = table.numbers([place], lambda _, text: read_moment(text).seconds)[:, 0].tolist()
         unit = SECONDS.get(table.headings[place].unit or "")
-    rows = list(zip(map(frame_label, texts(FRAME_NAMES)), times, texts(PERSON_NAMES), strict=True))
+    rows = list(
+        zip(map(frame_label, texts(FRAME_NAMES), texts(PICTURE_NAMES)), times, texts(PERSON_NAMES), strict=True)
+    )
     if "" in joints:
-        found = _gather_joints(rows, [str(frame_label(text)) for text in texts(_JOINT_COLUMNS)], poses[:, 0])
+        found = _gather_joints(rows, [frame_label(text) for text in texts(_JOINT_COLUMNS)], poses[:, 0])
     else:
         found = [(row, pose, tuple(joints)) for row, pose in zip(rows, poses, strict=True)]
     frames = [Frame([Person(pose, names, track or None)], label, time) for (label, time, track), pose, names in found]
@@ -73,8 +76,7 @@ def read_table(path: Path, dimensions: int, has_header: bool = True) -> Keypoint
 
 
 def _is_header(names: Sequence[str]) -> bool:
-    is_long = {"x", "y"} <= set(names) and not set(names).isdisjoint(_JOINT_COLUMNS)
-    return is_long or len(_joint_columns(names)) >= FEWEST_JOINTS
+    return {"x", "y"} <= set(names) or len(_joint_columns(names)) >= FEWEST_JOINTS
 
 
 def _joint_columns(names: Sequence[str]) -> dict[str, dict[str, Any]]:
@@ -90,17 +92,17 @@ def _joint_columns(names: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 
 def _gather_joints(
-    rows: Sequence[_Row], names: Sequence[str], values: np.ndarray
+    rows: Sequence[_Row], names: Sequence[str | int | None], values: np.ndarray
 ) -> list[tuple[_Row, np.ndarray, tuple[str, ...]]]:
-    """Poses from a row for each joint. A joint that comes again starts another pose."""
+    """Poses from a row for each joint. A joint that comes again starts another pose. Nameless ones are counted."""
     poses: list[tuple[_Row, dict[str, int]]] = []
     latest: dict[object, dict[str, int]] = {}
     for index, (row, name) in enumerate(zip(rows, names, strict=True)):
         key = (row[1] if row[0] is None else row[0], row[2])
-        if key not in latest or name in latest[key]:
+        if key not in latest or str(name) in latest[key]:
             latest[key] = {}
             poses.append((row, latest[key]))
-        latest[key][name] = index
+        latest[key][str(len(latest[key]) if name is None else name)] = index
     return [(row, values[list(joints.values())], tuple(joints)) for row, joints in poses]
 
 

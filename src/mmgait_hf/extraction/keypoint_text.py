@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction.keypoint_frames import Frame, KeypointFile, Person
+from mmgait_hf.extraction.keypoint_frames import USUAL_PEOPLE, Frame, KeypointFile, Person
 from mmgait_hf.extraction.keypoint_tables import FEWEST_JOINTS, read_table
 from mmgait_hf.extraction.sources import Role
 from mmgait_hf.extraction.tables import TABLE_SUFFIXES
@@ -35,17 +35,25 @@ def text_role(path: Path) -> Role:
     except ValueError:  # a header, a faulty number, or prose
         counts = [len(_NUMBER_CELL.findall(line)) for line in start.splitlines()]
         if _JOINT_HEADING.search(start) and sum(counts) >= 2 * FEWEST_JOINTS:
-            return "recording"
+            return "either" if len(start) < _START_BYTES // 2 and _has_few_poses(path) else "recording"
         poses = sum(count >= 2 * FEWEST_JOINTS for count in counts)
         return "recording" if poses > 1 else "frame" if poses else None
     if not rows or sum(map(len, rows)) < 2 * FEWEST_JOINTS or max(map(len, rows)) < 2:
         return None
-    return "frame" if len(rows) == 1 or _is_yolo(rows[0]) or len(rows[0]) <= _YOLO_BOX else "recording"
+    if len(rows) == 1 or _is_yolo(rows[0]) or len(rows[0]) <= _YOLO_BOX:
+        return "frame"
+    return "either" if len(rows) <= USUAL_PEOPLE and len(start) < _START_BYTES // 2 else "recording"
 
 
-def read_text_frame(path: Path, counts: Sequence[int]) -> Frame:
-    """A line for each person, or for each joint of one person."""
-    rows = _number_rows(path.read_text(encoding="utf-8-sig"))
+def read_text_frame(path: Path, dimensions: int, counts: Sequence[int]) -> Frame:
+    """A table, or a line of numbers for each person or for each joint of one person."""
+    text = path.read_text(encoding="utf-8-sig")
+    if table := _read_if_table(path, text, dimensions):
+        if len({frame.label for frame in table.frames}) > 1:
+            raise MMGaitError("holds several frames. Keep whole walks in another folder than single frames")
+        time = table.frames[0].time if table.frames else None
+        return Frame([person for frame in table.frames for person in frame.people], time=time)
+    rows = _number_rows(text)
     if rows and len(rows[0]) <= _YOLO_BOX:
         if len(rows[0]) == _YOLO_BOX and _is_yolo(rows[0]):
             raise MMGaitError("has YOLO's boxes without keypoints. Use a pose model")
@@ -57,10 +65,8 @@ def read_text(path: Path, dimensions: int, counts: Sequence[int]) -> KeypointFil
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix.lower() == ".skeleton":
         return _read_ntu(_number_rows(text), dimensions)
-    if _NAMED_POINT.fullmatch(text[:200].partition("\n")[0]):
-        return read_table(path, dimensions, has_header=False)
-    if _JOINT_HEADING.search(text[:_START_BYTES]):
-        return read_table(path, dimensions)
+    if table := _read_if_table(path, text, dimensions):
+        return table
     rows = _number_rows(text)
     if rows and np.array_equal(rows[0], np.arange(len(rows[0]))):  # pandas' header for unnamed columns
         del rows[0]
@@ -80,6 +86,21 @@ def unflatten(values: np.ndarray, counts: Sequence[int]) -> np.ndarray:
         f"has poses of {values.size} numbers, which fit no skeleton. Leave out other columns or give them a header, "
         "and give --skeleton a file that names the joints"
     )
+
+
+def _read_if_table(path: Path, text: str, dimensions: int) -> KeypointFile | None:
+    if _NAMED_POINT.fullmatch(text[:200].partition("\n")[0]):
+        return read_table(path, dimensions, has_header=False)
+    return read_table(path, dimensions) if _JOINT_HEADING.search(text[:_START_BYTES]) else None
+
+
+def _has_few_poses(path: Path) -> bool:
+    """Whether a small table could be one frame."""
+    try:
+        frames = read_text(path, 2, ()).frames
+    except (MMGaitError, ValueError):
+        return False
+    return len(frames) <= USUAL_PEOPLE and len({frame.label for frame in frames}) == 1
 
 
 def _number_rows(text: str) -> list[np.ndarray]:

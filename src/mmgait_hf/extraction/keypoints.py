@@ -11,7 +11,15 @@ from mmgait_hf.data.frame_names import usual_step
 from mmgait_hf.data.listing import check_size
 from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.headings import column_name
-from mmgait_hf.extraction.keypoint_frames import CONFIDENCE_NAMES, TIME_NAMES, Frame, KeypointFile, Person
+from mmgait_hf.extraction.keypoint_frames import (
+    CONFIDENCE_NAMES,
+    TIME_NAMES,
+    USUAL_PEOPLE,
+    Frame,
+    KeypointFile,
+    Person,
+    first_of,
+)
 from mmgait_hf.extraction.keypoint_json import POSE_NAMES, json_role, read_json, read_json_frame
 from mmgait_hf.extraction.keypoint_text import TEXT_SUFFIXES, read_text, read_text_frame, text_role, unflatten
 from mmgait_hf.extraction.numpy_files import NUMPY_SUFFIXES, array_shapes, load_array
@@ -104,16 +112,21 @@ def _parsing(name: str) -> Iterator[None]:
 def _read_frame(path: Path, dimensions: int, counts: Sequence[int]) -> Frame:
     with _parsing(f"has the frame {path.name}, which "):
         if path.suffix.lower() in NUMPY_SUFFIXES:
-            pose = np.array(load_array(path), np.float64)
-            return Frame([Person(pose)] if pose.size else [])
-        return read_json_frame(path, dimensions) if path.suffix.lower() == ".json" else read_text_frame(path, counts)
+            poses = np.array(_load_poses(path, None, dimensions)[0], np.float64)
+            is_one = poses.ndim < 3 and poses.shape[1:] <= (_FEWEST_FRAMES,)
+            return Frame([Person(pose) for pose in ([poses] if is_one else poses) if pose.size])
+        if path.suffix.lower() == ".json":
+            return read_json_frame(path, dimensions)
+        return read_text_frame(path, dimensions, counts)
 
 
 def _read_recording(source: Source, dimensions: int, counts: Sequence[int], tally: Tally) -> KeypointFile:
     suffix = source.path.suffix.lower()
     if suffix not in NUMPY_SUFFIXES:
         return read_json(source.path, dimensions) if suffix == ".json" else read_text(source.path, dimensions, counts)
-    array, times = _load_poses(source, dimensions)
+    array, times = _load_poses(source.path, source.key, dimensions)
+    if array.ndim == 5 and array.shape[1] == 1:  # MoveNet's results, each a batch of one picture
+        array = array[:, 0]
     if array.ndim == 4 and len(array) < _FEWEST_FRAMES <= array.shape[1] and times is None:
         tally.assumed["arrays to hold (people, frames, joints, values)"] = str(array.shape)
         array = array.swapaxes(0, 1)
@@ -124,17 +137,17 @@ def _read_recording(source: Source, dimensions: int, counts: Sequence[int], tall
     return KeypointFile([Frame(list(map(Person, poses)), time=time) for poses, time in timed])
 
 
-def _load_poses(source: Source, dimensions: int) -> tuple[np.ndarray, np.ndarray | None]:
+def _load_poses(path: Path, key: str | None, dimensions: int) -> tuple[np.ndarray, np.ndarray | None]:
     """The poses of a NumPy file, and their times. An ``.npz`` may hold times and confidences as arrays of their own."""
-    is_archive = source.key is None and source.path.suffix.lower() == ".npz"
-    keys = {column_name(key): key for key in array_shapes(source.path)} if is_archive else {}
+    is_archive = key is None and path.suffix.lower() == ".npz"
+    keys = {column_name(each): each for each in array_shapes(path)} if is_archive else {}
 
     def load(names: Sequence[str]) -> np.ndarray | None:
-        key = next((keys[name] for name in names if name in keys), None)
-        return None if key is None else load_array(source.path, MAX_KEYPOINT_BYTES, key)
+        found = first_of(keys, names)
+        return None if found is None else load_array(path, MAX_KEYPOINT_BYTES, found)
 
-    if len(keys) < 2 or (poses := load((*POSE_NAMES[dimensions], "poses"))) is None:
-        return np.asarray(source.array(MAX_KEYPOINT_BYTES)), None
+    if len(keys) < 2 or (poses := load((*POSE_NAMES[dimensions], "poses", "keypoint"))) is None:
+        return np.asarray(load_array(path, MAX_KEYPOINT_BYTES, key)), None
     if (scores := load(CONFIDENCE_NAMES[::-1])) is not None and scores.shape == poses.shape[:-1]:
         poses = np.concatenate([poses, scores[..., None]], -1)
     return poses, load(TIME_NAMES)
@@ -146,7 +159,9 @@ def _array_role(path: Path) -> Role:
         shapes = array_shapes(path).values() if path.suffix.lower() == ".npz" else [load_array(path).shape]
     except MMGaitError:
         return "frame"
-    return "recording" if any(len(shape) > 2 or shape[1:] > (_FEWEST_FRAMES,) for shape in shapes) else "frame"
+    if not (several := [shape for shape in shapes if len(shape) > 2 or shape[1:] > (_FEWEST_FRAMES,)]):
+        return "frame"
+    return "either" if all(len(shape) < 4 and shape[0] <= USUAL_PEOPLE for shape in several) else "recording"
 
 
 def _in_order(content: KeypointFile, options: PoseOptions, tally: Tally) -> tuple[list[list[Person]], np.ndarray, int]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,9 @@ def scan_role(path: Path, options: CloudOptions) -> Role:
     suffix = path.suffix.lower()
     if suffix in NUMPY_SUFFIXES:
         return "recording" if is_sequence(path) or _has_many_frames(path, options) else "frame"
-    return "recording" if suffix in TABLE_SUFFIXES else "frame" if suffix in (".pcd", ".ply", ".bin") else None
+    if suffix in TABLE_SUFFIXES:
+        return "either" if _is_one_scan(path, options) else "recording"
+    return "frame" if suffix in (".pcd", ".ply", ".bin") else None
 
 
 def read_scans(
@@ -61,15 +63,39 @@ def read_scans(
     return list(zip(frames.seconds.tolist(), scans, strict=True)), frames.restarts
 
 
+def _open_table(path: Path, options: CloudOptions) -> Table:
+    """Beside a time, a ``frame_id`` such as ``base_link`` is ROS's name for the axes, and no frame's number."""
+    table = Table(path, XYZ, options.columns)
+    if time_columns(table.headings) and _has(table.headings, "frame"):
+        place = find_column(table.headings, "frame")
+        if any(cell.lstrip("/")[:1].isalpha() for _, (cell,) in islice(table.rows([place]), 1)):
+            table.headings[place] = Heading("axes")
+    return table
+
+
+def _is_one_scan(path: Path, options: CloudOptions) -> bool:
+    """Whether all rows have one frame number, or else one time, or have neither."""
+    try:
+        table = _open_table(path, options)
+        places: list[str | int] = ["frame"] if _has(table.headings, "frame") else [*time_columns(table.headings)]
+        return not places or len(list(islice(groupby(cells for _, cells in table.rows(places)), 2))) < 2
+    except (MMGaitError, OSError):  # reading it will say why
+        return False
+
+
+def _places(headings: Sequence[Heading], *optional: str) -> list[int]:
+    """Of x, y and z, and of those other columns that exist."""
+    return [find_column(headings, name) for name in (*XYZ, *optional) if name in XYZ or _has(headings, name)]
+
+
 def _read_table(path: Path, options: CloudOptions) -> tuple[np.ndarray, list[Heading]]:
     """The columns that matter, in the file's order."""
     try:
-        table = Table(path, XYZ, options.columns)
+        table = _open_table(path, options)
         times, is_numbered = time_columns(table.headings), _has(table.headings, "frame")
         if not times and not is_numbered:
             raise MMGaitError("has no column named frame or time")
-        names = [*XYZ, *(name for name in ("frame", "doppler") if _has(table.headings, name))]
-        places = sorted([*times, *(find_column(table.headings, name) for name in names)])
+        places = sorted([*times, *_places(table.headings, "frame", "doppler")])
     except MMGaitError as error:
         raise MMGaitError(f"{error}. If its headings differ, name its columns in order with --columns") from error
     headings = list(table.headings)
@@ -128,6 +154,11 @@ def _read_scan(path: Path, layout: Layout | None, options: CloudOptions) -> np.n
     suffix = path.suffix.lower()
     try:
         check_size(path.stat().st_size, MAX_SCAN_BYTES)
+        if suffix in TABLE_SUFFIXES:
+            table = _open_table(path, options)
+            _check_units(table.headings, options)
+            places = _places(table.headings, "doppler")
+            return _points(table.numbers(places), [table.headings[place] for place in places])
         if suffix == ".pcd":
             array = require("pypcd4", "clouds").PointCloud.from_path(path).pc_data
         elif suffix == ".ply":

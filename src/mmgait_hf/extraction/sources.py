@@ -17,9 +17,11 @@ from mmgait_hf.errors import MMGaitError
 from mmgait_hf.extraction.numpy_files import MAX_NPZ_BYTES, load_array, recording_keys
 from mmgait_hf.modalities import Walk
 
-Role = Literal["recording", "frame"] | None
-"""What one file is to a sensor."""
+Role = Literal["recording", "frame", "either"] | None
+"""What one file is to a sensor. Three poses are "either": three frames, or one frame of three people."""
 
+_FEWEST_FILES = 10
+"""A folder with this many files that could be frames, and with few others, is one recording."""
 _USUAL_PATTERNS = ("{subject}", "{subject}/{condition}", RELEASE_PATTERN, RELEASE_PATTERN + "/*")
 
 
@@ -67,20 +69,38 @@ def find_sources(
         return (_arrays(file, "", notes) or [Source(printable(top.stem), top, [file])]) if role_of(top) else []
     if not top.is_dir():
         raise MMGaitError(f"{top} does not exist. Name a recording, or a folder of them.")
-    sources, folders = [], defaultdict(list)
+    sources, folders = [], defaultdict[str, dict[File, Role]](dict)
     for file, _ in list_files(top, exclude or top, notes):
         role = role_of(Path(file.address))
-        stem = file.name.rpartition(".")[0]
-        if role and (arrays := _arrays(file, f"{stem}/", notes)):
+        if role and (arrays := _arrays(file, f"{_stem(file)}/", notes)):
             sources += arrays
-        elif role == "recording":
-            sources.append(Source(stem, Path(file.address), [file]))
-        elif role == "frame":
-            folders[file.folder].append(file)
-    for folder, files in folders.items():
-        files.sort(key=lambda file: natural_order(file.base_name))
-        sources.append(Source(folder or printable(top.resolve().name), Path(files[0].address).parent, files))
+        elif role:
+            folders[file.folder][file] = role
+    for folder, roles in folders.items():
+        sources += _folder_sources(folder or printable(top.resolve().name), roles, notes)
     return sorted(sources, key=lambda source: natural_order(source.name))
+
+
+def _folder_sources(name: str, roles: dict[File, Role], notes: list[Note]) -> list[Source]:
+    """The recordings among the files of one folder. The folder is one itself if it holds frames."""
+    frames = [file for file, role in roles.items() if role == "frame"]
+    if unclear := [file for file, role in roles.items() if role == "either"]:
+        suffixes = {Path(file.name).suffix for file in unclear}
+        alike = [file for file, role in roles.items() if role == "frame" or Path(file.name).suffix in suffixes]
+        if len(frames) + len(unclear) >= max(_FEWEST_FILES, len(alike) / 2):
+            notes.append(Note("assumed", "folders of short files to be one recording, with a file a frame", name))
+            frames = alike
+    taken = set(frames)
+    sources = [Source(_stem(file), Path(file.address), [file]) for file in roles if file not in taken]
+    if len(frames) > len(sources):
+        frames.sort(key=lambda file: natural_order(file.base_name))
+        return [*sources, Source(name, Path(frames[0].address).parent, frames)]
+    notes += [Note("skipped", "single frames or damaged files beside recordings", file.name) for file in frames]
+    return sources
+
+
+def _stem(file: File) -> str:
+    return file.name.rpartition(".")[0]
 
 
 def _arrays(file: File, prefix: str, notes: list[Note]) -> list[Source]:

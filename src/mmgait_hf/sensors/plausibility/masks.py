@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.modalities import Stream
-from mmgait_hf.sensors.align import BLANK_SUM
+from mmgait_hf.modalities import FRAME_SIZE, Stream
+from mmgait_hf.sensors.align import BLANK_SUM, align_figure
 
 BLANK = "blank frames"
 INVERTED = "inverted masks turned to white on black"
@@ -25,6 +25,10 @@ BORDER_SHARE = 0.75
 """What covers more of a frame's border than this is the background."""
 LEAST_AREA = 0.01
 MAX_LABELS = 32
+SHADOW = 127
+"""The level that OpenCV's background subtractors give to shadows."""
+LEAST_HEIGHT = 0.75
+"""The share of a crop's rows that its figure spans. A frame with less shows a scene, scaled to a crop's size."""
 
 _LEVELS = np.arange(256)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -56,12 +60,23 @@ def check_masks(stream: Stream, masks: np.ndarray, keep_length: bool = False) ->
     shows_figure = ~is_blank(masks) & (_borders(masks).mean(1) <= 255 * BORDER_SHARE)
     if not shows_figure.any():
         raise MMGaitError(f"got {len(masks)} blank masks, without a figure in any of them")
-    if shows_figure.all():
-        return masks, changes
-    kept = np.flatnonzero(shows_figure)
-    if keep_length:
-        return masks[kept[(shows_figure.cumsum() - 1).clip(0)]], [*changes, f"{BLANK} replaced by the frame before"]
-    return masks[kept], [*changes, f"{BLANK} dropped"]
+    if not shows_figure.all():
+        kept = np.flatnonzero(shows_figure)
+        masks = masks[kept[(shows_figure.cumsum() - 1).clip(0)] if keep_length else kept]
+        changes.append(f"{BLANK} replaced by the frame before" if keep_length else f"{BLANK} dropped")
+    return _standing(masks, changes), changes
+
+
+def _standing(masks: np.ndarray, changes: list[str]) -> np.ndarray:
+    """The figure must be upright. In frames of the models' size, which nothing else aligns, it must fill the height."""
+    boxes = np.array([cv2.boundingRect(mask) for mask in masks[:: -(-len(masks) // SAMPLED_FRAMES)]])
+    width, height = np.median(boxes[:, 2:], axis=0) / masks.shape[:0:-1]
+    if height < LEAST_HEIGHT and width == 1:
+        raise MMGaitError(f"got shape {masks.shape}, in which the figure lies from side to side. Reorder the axes")
+    if height >= LEAST_HEIGHT or masks.shape[1:] != (FRAME_SIZE, FRAME_SIZE):
+        return masks
+    changes.append("masks whose figure does not fill the height, aligned on the person")
+    return np.stack([mask if (aligned := align_figure(mask)) is None else aligned for mask in masks])
 
 
 def is_blank(masks: np.ndarray) -> np.ndarray:
@@ -92,6 +107,8 @@ def detect_coding(masks: np.ndarray, is_lossy: bool = False) -> MaskCoding:
     if is_lossy:
         return MaskCoding(255 * (levels > (127 if is_white else JPEG_NOISE)), changes, is_speckled=not is_white)
     if _is_labelled(figure, top) or (not is_white and _is_cut_out(figure, top)):
+        if _has_shadows(figure.reshape(masks.shape)):
+            return MaskCoding(255 * (levels > SHADOW), [*changes, f"shadows of grey level {SHADOW} made black"])
         return MaskCoding(255 * (levels > 0), [*changes, "labelled or textured figures made white"])
     if top < WHITE or changes:
         levels = np.rint(levels * (255 / top)).clip(0, 255)
@@ -132,6 +149,13 @@ def _is_labelled(figure: np.ndarray, top: int) -> bool:
     is_flat = cv2.erode(figure, _NEIGHBOURS) == cv2.dilate(figure, _NEIGHBOURS)
     flat = figure[is_flat & (figure > is_soft * top // HAZE)]  # the faint tail of a soft edge can be flat too
     return bool(np.count_nonzero(flat < 0.9 * top) > 0.03 * np.count_nonzero(figure))
+
+
+def _has_shadows(figures: np.ndarray) -> bool:
+    """Whether the only grey is that of shadows. Were it the label of a body's half, the white would be short."""
+    is_white, is_figure = figures == 255, figures > 0
+    has_one_grey = (figures[is_figure & ~is_white] == SHADOW).all()
+    return bool(has_one_grey and is_white.any(2).sum() > LEAST_HEIGHT * is_figure.any(2).sum())
 
 
 def _is_cut_out(figure: np.ndarray, top: int) -> bool:
