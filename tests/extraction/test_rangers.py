@@ -85,6 +85,14 @@ def test_the_walker_is_recovered_from_a_furnished_room(tmp_path, view, capfd):
     assert not capfd.readouterr().out
 
 
+def test_an_upside_down_lidar_is_refused_with_the_axis_that_reads_it(tmp_path, narrow_room):
+    folder = save_scans(tmp_path / "hanging", (points * (1, -1, -1) for points in narrow_room))
+    with pytest.raises(MMGaitError, match=r"floor lies above the walker\. Give --up -z"):
+        clouds(folder, "lidar")
+    [expected] = clouds(save_scans(tmp_path / "upright", narrow_room), "lidar")
+    np.testing.assert_array_equal(*clouds(folder, "lidar", up="-z"), expected)
+
+
 def test_every_format_unit_and_axis_gives_the_same_points(tmp_path, narrow_room):
     [expected] = clouds(save_scans(tmp_path / "npy", narrow_room), "lidar")
     for suffix in (".BIN", ".pcd", ".ply"):

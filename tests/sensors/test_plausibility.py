@@ -13,6 +13,7 @@ from mmgait_hf.sensors.align import align_silhouette
 from mmgait_hf.sensors.plausibility import check, check_length
 from mmgait_hf.sensors.space import METRES
 from plausible_walks import PARTS, body_parts, clouds, masks, soft_masks
+from pose_walks import pixels
 
 SILHOUETTES, LIDAR, RADAR = (STREAMS[name] for name in ("rgb_sils", "lidar_pcd", "radar_pcd"))
 SEEDS = range(12)
@@ -179,3 +180,21 @@ def test_many_people_in_each_frame_are_told_from_a_batch_by_their_motion():
         with pytest.raises(MMGaitError, match="several people"):
             list_walks(stream, form)
     assert len(list_walks(stream, crowd.swapaxes(0, 1))) == 8
+
+
+@pytest.mark.parametrize("padding", [0, -1, -999])
+def test_padding_is_dropped_even_where_it_outnumbers_the_points(padding):
+    padded = [np.pad(points, ((0, 4 * len(points)), (0, 0)), constant_values=padding) for points in clouds()]
+    assert_array_equal(np.concatenate(as_recording(LIDAR, padded)), np.concatenate(clouds()))
+
+
+def test_map_coordinates_are_refused_since_float32_would_blur_the_body():
+    with pytest.raises(MMGaitError, match="4,200 km from the origin"):
+        as_recording(LIDAR, [points + np.array([5e5, 4.2e6, 30]) for points in clouds()])
+
+
+@pytest.mark.parametrize("confidence", [-1, 0, 1])
+def test_a_2d_joint_at_minus_one_is_missing(confidence):
+    marked, expected = pixels(), pixels().astype(np.float32)
+    marked[:, 3], expected[:, 3] = (-1, -1, confidence), 0
+    assert_array_equal(as_recording(STREAMS["pose2d"], marked), expected)

@@ -13,7 +13,16 @@ from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.take import Take, Track
 from mmgait_hf.modalities import STREAMS
 from mmgait_hf.sensors.clock import spread
-from mmgait_hf.sensors.clouds import Clutter, Floor, find_clusters, find_passes, heading, inside, is_rigid
+from mmgait_hf.sensors.clouds import (
+    Clutter,
+    Floor,
+    find_clusters,
+    find_passes,
+    hangs_from_floor,
+    heading,
+    inside,
+    is_rigid,
+)
 from mmgait_hf.sensors.extras import SetupError
 from mmgait_hf.sensors.plausibility.clouds import check_clouds
 from mmgait_hf.sensors.projection import project_cloud
@@ -61,6 +70,7 @@ class Ranger(Take[CloudOptions]):
             if len(points := self._read(scan)):
                 if not samples:
                     self._check_range(points)
+                    self._scene = points
                     self._floor, level = Floor(points, options.roi) if self.sees_floor else None, points[0, 2]
                 has_elevation |= bool((points[:, 2] != level).any())
                 samples.append(self._cut(points))
@@ -154,6 +164,10 @@ class Ranger(Take[CloudOptions]):
             return False
         climb, travel = high[2] - low[2], np.linalg.norm((high - low)[:2])
         if is_upright and climb < travel:
+            if self.sees_floor and is_long and hangs_from_floor(clouds, self._scene):
+                up = self.options.up
+                opposite = up[1:] or f"-{up}"
+                raise MMGaitError(f"Read with --up {up}, the floor lies above the walker. Give --up {opposite}")
             return True
         self.left_out[_IMPLAUSIBLE] += 1
         if is_long:

@@ -54,6 +54,15 @@ class Floor:
         return points[points[:, 2] > points[:, :2] @ self._plane[:2] + self._plane[2] + _FLOOR_CLEARANCE]
 
 
+def hangs_from_floor(clouds: Sequence[np.ndarray], scene: np.ndarray) -> bool:
+    """Whether a walker is upside down: a wide surface lies level with their top, and none with their bottom."""
+    middle = clouds[len(clouds) // 2].mean(0)
+    heights = scene[np.linalg.norm(scene[:, :2] - middle[:2], axis=1) < 2, 2]
+    ends = np.median([(points[:, 2].min(), points[:, 2].max()) for points in clouds], axis=0)
+    bottom, top = (np.abs(heights[:, None] - ends) < 0.15).sum(0)
+    return bool(top > 5 * bottom + 100)
+
+
 class Clutter:
     """Walls and furniture: the cells that most of the sample scans hit, and their neighbours."""
 

@@ -20,6 +20,8 @@ SLIM = 0.6
 STRAY_DISTANCE = {"lidar_pcd": 3.0, "radar_pcd": 10.0}
 HEIGHTS = {"lidar_pcd": (0.5, 2.6), "radar_pcd": (0.0, 2.8)}
 LONGEST_SIDES = {"lidar_pcd": (0.02, 6.0), "radar_pcd": (0.02, 12.0)}
+FARTHEST = 10_000.0
+"""Beyond it float32, which models read, no longer holds millimetres."""
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -39,12 +41,12 @@ def check_clouds(stream: Stream, clouds: list[np.ndarray]) -> tuple[list[np.ndar
 
 
 def drop_invalid_points(clouds: list[np.ndarray]) -> tuple[list[np.ndarray], list[str]]:
-    """Sensors mark a missing echo with NaN or with the origin, and arrays are padded with either."""
+    """Sensors mark a missing echo with NaN or with the origin, and arrays are padded with those, -1 or -999."""
     points = np.concatenate([cloud[:, :3] for cloud in clouds])
-    if np.abs(points).max(initial=0) <= _LARGEST and (points[:, 0].all() or points.any(1).all()):
+    if np.abs(points).max(initial=0) <= _LARGEST and not _is_padding(points).any():
         return clouds, []
-    valid = [cloud[(np.abs(cloud[:, :3]) <= _LARGEST).all(1) & cloud[:, :3].any(1)] for cloud in clouds]
-    return valid, ["points dropped that are NaN, infinite or exactly 0, 0, 0"]
+    valid = [cloud[(np.abs(cloud[:, :3]) <= _LARGEST).all(1) & ~_is_padding(cloud)] for cloud in clouds]
+    return valid, ["points dropped that are NaN, infinite or padding, such as 0, 0, 0"]
 
 
 def body_spans(clouds: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -63,6 +65,11 @@ def likely_units(spans: np.ndarray) -> Units | None:
     _, width, height = np.sort(spans)
     fitting = (units for units, metres in METRES.items() if ADULT_SPANS[0] <= height * metres <= ADULT_SPANS[1])
     return next(fitting, None) if width <= SLIM * height else None  # type: ignore[arg-type]
+
+
+def _is_padding(points: np.ndarray) -> np.ndarray:
+    x, y, z = points.T[:3]
+    return (x == y) & (y == z) & (x <= 0) & (x == np.rint(x))
 
 
 def _misfit(stream: Stream, clouds: list[np.ndarray]) -> str | None:
@@ -85,6 +92,8 @@ def _misfit(stream: Stream, clouds: list[np.ndarray]) -> str | None:
         units = likely_units(spans)
         advice = f"These look like {units}: multiply them by {METRES[units]:g}" if units and units != "m" else None
         return f"{found}, but a person is about 1.7 m tall. {advice or 'Pass one person, in metres with z up'}"
+    if (distance := np.abs(_middle(_sample(clouds)[0][:, :3])).max()) > FARTHEST:
+        return f"got a body {distance / 1000:,.0f} km from the origin, as on a map. Subtract the sensor's position"
     return None
 
 

@@ -30,6 +30,9 @@ def check_poses(stream: Stream, poses: np.ndarray) -> tuple[np.ndarray, list[str
     if not np.abs(poses).max(initial=0) <= _LARGEST:
         changes.append(f"NaN or infinite joints {'set to zeros' if is_2d else 'filled in from the frames around them'}")
         poses = np.where((np.abs(poses) <= _LARGEST).all(-1, keepdims=True), poses, np.nan)
+    if is_2d and (is_marked := (poses[..., :2] == -1).all(-1, keepdims=True)).any():
+        changes.append("joints at -1, -1 set to zeros")
+        poses = np.where(is_marked, np.nan, poses)
     if is_2d:
         poses = check_2d(poses, find_body(poses[..., :2]), changes)
     elif _are_confidences(poses[..., 2]):
