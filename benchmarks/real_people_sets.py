@@ -15,7 +15,7 @@ from mmgait_hf.data.prepare import prepare
 from mmgait_hf.data.store import GaitStore
 from mmgait_hf.data.writer import write_dataset
 from mmgait_hf.errors import MMGaitError
-from mmgait_hf.extraction.job import extract
+from mmgait_hf.extraction import extract
 from mmgait_hf.extraction.shelf import Entry
 from mmgait_hf.files import write_text
 from mmgait_hf.hub.provenance import DataSource
