@@ -1,0 +1,1 @@
+from mmgait_hf import OmniGaitAnyConfig, OmniGaitAnyModel  # noqa: F401

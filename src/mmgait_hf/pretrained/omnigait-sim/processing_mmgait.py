@@ -1,0 +1,1 @@
+from mmgait_hf import OmniGaitAnyProcessor  # noqa: F401
