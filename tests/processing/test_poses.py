@@ -105,6 +105,7 @@ def test_clips_are_consecutive_frames_of_one_window():
 def test_a_varying_number_of_people_always_fills_the_batch():
     walks = [Walk(str(person), "NM-01", str(view)) for person in range(20) for view in range(8)]
     store = SimpleNamespace(walks=walks, streams=["pose2d"], has=lambda *_: True, length=lambda *_: 1)
+    store.source = store.digest = store.conventions = None
     store.read = lambda _, walk: np.array([walks.index(walk)])
     sampler = BatchSampler(store, Sampling(people=7, walks=2, frames=1, vary_people=True), seed=0)
     commonest = set()
