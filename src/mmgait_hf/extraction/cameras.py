@@ -15,7 +15,6 @@ from mmgait_hf.extraction.footage import Footage, Pixels, footage_role
 from mmgait_hf.extraction.options import CameraOptions, ColourOptions
 from mmgait_hf.extraction.sources import Role, Source
 from mmgait_hf.extraction.take import Take, Track, describe_span
-from mmgait_hf.modalities import FRAME_RATE
 from mmgait_hf.sensors.align import Box, crop_person
 from mmgait_hf.sensors.events import EventCamera, crop_events
 from mmgait_hf.sensors.networks import PoseEstimator
@@ -90,8 +89,7 @@ class Camera(Take[CameraOptionsT]):
         self.finder.refine(trail)
         qualities = trail.stack("quality")
         if (quality := round(float(qualities.mean()), 2)) < WHOLE_TRACK:
-            start, end = (tick / FRAME_RATE - self.source.start for tick in (trail.ticks[0], trail.ticks[-1] + 1))
-            self._fragments.append(describe_span(start, end, quality))
+            self._fragments.append(describe_span(*self.span_of(trail), quality))
             self.left_out[FRAGMENTS] += 1
             return iter(())
         is_whole = qualities >= WHOLE_FRAME

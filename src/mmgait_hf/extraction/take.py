@@ -107,6 +107,10 @@ class Take(ABC, Generic[OptionsT]):
             last = tick, index
             yield tick, frame
 
+    def span_of(self, trail: Trail) -> tuple[float, float]:
+        """When the trail starts and ends, in seconds since the recording began."""
+        return trail.ticks[0] / FRAME_RATE - self.source.start, (trail.ticks[-1] + 1) / FRAME_RATE - self.source.start
+
     def tracks_of(self, trail: Trail, **details: Any) -> Iterator[Track]:
         """The trail as a track, unless it is too short to show a gait."""
         if len(trail.ticks) < self.options.min_frames:
@@ -120,7 +124,7 @@ class Take(ABC, Generic[OptionsT]):
             if (recording := checked[origin]) is not None
         }
         if streams:
-            start, end = (tick / FRAME_RATE - self.source.start for tick in (trail.ticks[0], trail.ticks[-1] + 1))
+            start, end = self.span_of(trail)
             details = {"evidence": len(trail.ticks)} | details
             yield Track(trail.person, round(start, 3), round(end, 3), streams, **details)
 
